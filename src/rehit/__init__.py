@@ -1,0 +1,1 @@
+"""Makes LLM prompt caches hit without changing what the model is told."""

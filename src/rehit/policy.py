@@ -1,0 +1,43 @@
+"""What the user has chosen: where requests go, and how far rehit may change them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Mode = Literal["optimize", "mark", "observe", "drain"]
+Carrier = Literal["auto", "user"]
+Profile = Literal[
+    "anthropic",
+    "openai",
+    "gemini",
+    "vertex",
+    "bedrock",
+    "azure",
+    "openrouter",
+    "litellm",
+    "deepseek",
+    "ollama",
+    "llamacpp",
+    "vllm",
+    "generic",
+]
+
+
+class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str
+    profile: Profile
+    url: str = ""
+    aliases: dict[str, str] = {}
+    """From the name in the request, such as an Azure deployment, to the model's own name."""
+    scope: str = "credential"
+    """Who shares a cache: `credential`, `upstream`, or `header:NAME` for a trusted header."""
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    mode: Mode = "optimize"
+    carrier: Carrier = "auto"
+    rewrite_signed: bool = False
+    slots: tuple[str, ...] = ()
+    """Spans of the system prompt that vary, each `tag:NAME`, `heading:TEXT` or `regex:PATTERN`."""
+    keep: tuple[str, ...] = ()
+    """Spans that never move, in the same forms."""

@@ -1,0 +1,136 @@
+"""The vocabulary: a request in cache order, whatever its wire format, and what a provider bills for it."""
+
+from enum import Enum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = Any
+Path = tuple[str | int, ...]
+WireName = Literal["anthropic", "chat", "responses", "gemini"]
+
+
+class Kind(Enum):
+    TEXT = "text"
+    TOOL = "tool"
+    CALL = "call"
+    RESULT = "result"
+    REASONING = "reasoning"
+    MEDIA = "media"
+    OTHER = "other"
+
+
+class Role(Enum):
+    SYSTEM = "system"
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+
+
+class Block(Struct, frozen=True, gc=False):
+    """The unit that a cache matches and a marker sits on. It holds no text."""
+
+    kind: Kind
+    digest: int
+    """Of the content as a cache sees it: key order counts, markers do not. Valid in this process only."""
+    tokens: int
+    path: Path
+    """From its turn (or its tool) to the block. A string that stands for one text block has the string's path."""
+    markable: bool = False
+    marker: int = 0
+    """Lifetime in seconds of the marker on this block; 0 for none."""
+    inner_markers: int = 0
+    """Markers on parts inside the block. They count toward the limit and are never moved."""
+    pieces: tuple[int, ...] = ()
+    """Digests of growing prefixes of a long text, for caches that match inside a block."""
+
+
+class Turn(Struct, frozen=True, gc=False):
+    """One entry of the request's list of messages, items or tools."""
+
+    role: Role
+    blocks: tuple[Block, ...]
+    identity: bytes
+    """Of the content as a signature sees it: neither key order nor markers count. The same in every process."""
+    tokens: int
+    signed: bool = False
+    holds_tag: bool = False
+    marked: bool = False
+    results_only: bool = False
+    """It makes a call whose results may not be followed by text."""
+
+
+class SystemText(Struct, frozen=True, gc=False):
+    """One block of the system prompt."""
+
+    text: str
+    path: Path
+    """From the body to the block, or to the string that stands for it."""
+    block: Block
+
+
+class Prompt(Struct, frozen=True, gc=False):
+    wire: WireName
+    model: str
+    tools: tuple[Turn, ...]
+    system: tuple[SystemText, ...]
+    turns: tuple[Turn, ...]
+    first_turn: int
+    """Index of `turns[0]` in the request's own list, which may open with system messages."""
+    settings: tuple[tuple[str, int], ...] = ()
+    """Name and digest of each setting that the whole cache entry depends on."""
+    turn_settings: tuple[tuple[str, int], ...] = ()
+    """The same for settings that only the turns depend on."""
+    automatic_marker: int = 0
+    """Lifetime of the marker that the provider is to place itself; 0 for none."""
+    attributed: bool = False
+    """It opens with Claude Code's attribution block."""
+    provider_history: bool = False
+    """The provider keeps part of this conversation, so the request does not show all of it."""
+    stored: bool = False
+    """A later request may refer to this one instead of resending it."""
+    thinking: bool = False
+
+    @property
+    def signed(self) -> bool:
+        return any(turn.signed for turn in self.turns)
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """Token counts with one meaning for every provider."""
+
+    input_tokens: int = 0
+    """The whole prompt: read, written and uncached."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    long_write_tokens: int = 0
+    """The part of `cache_write_tokens` that was written at the long lifetime."""
+    output_tokens: int = 0
+    """Reasoning included."""
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """What the ledger keeps of one request. It holds no prompt text and no key."""
+
+    time: float
+    duration: float
+    upstream: str
+    profile: str
+    wire: WireName
+    model: str
+    scope: str
+    family: str
+    conversation: str
+    status: int
+    """Of the response that the caller got; 0 if there was none."""
+    usage: Usage | None
+    """None where the response carried none."""
+    cost: float | None
+    """Input and output, in USD. None where the usage or the price is unknown."""
+    input_cost: float | None
+    direct_input_cost: float | None
+    """Estimate of what the caller's own request would have cost, its own caching included."""
+    changes: tuple[str, ...]
+    """What was changed and why, as `plan.reasons.Change` values. Empty if the original bytes went out."""
+    restraint: str
+    """Why nothing, or not more, was changed, as a `plan.reasons.Restraint` value. Empty if nothing held us back."""
