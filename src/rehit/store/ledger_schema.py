@@ -1,0 +1,72 @@
+"""The ledger's table, and how a `Record` becomes a row of it. docs/ledger.md describes each column."""
+
+from msgspec.structs import astuple
+
+from rehit.prompt import Record, Usage
+
+LEDGER_FILE = "ledger.sqlite3"
+
+# Append only: files in use have had the earlier steps.
+MIGRATIONS = (
+    (
+        """CREATE TABLE requests (
+            id INTEGER PRIMARY KEY,
+            time REAL NOT NULL,
+            duration REAL,
+            upstream TEXT NOT NULL,
+            profile TEXT NOT NULL,
+            wire TEXT NOT NULL,
+            model TEXT NOT NULL,
+            scope TEXT NOT NULL,
+            family TEXT NOT NULL,
+            conversation TEXT NOT NULL,
+            status INTEGER NOT NULL,
+            input_tokens INTEGER,
+            cache_read_tokens INTEGER,
+            cache_write_tokens INTEGER,
+            long_write_tokens INTEGER,
+            output_tokens INTEGER,
+            cost REAL,
+            input_cost REAL,
+            direct_input_cost REAL,
+            changes TEXT NOT NULL,
+            restraint TEXT NOT NULL
+        )""",
+        "CREATE INDEX requests_by_time ON requests (time)",
+        # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
+        """CREATE INDEX requests_by_outcome ON requests (
+            model, changes, restraint, status, time,
+            input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost
+        )""",
+    ),
+)
+
+_NAMES = ("upstream", "profile", "wire", "model", "scope", "family", "conversation")
+_COSTS = ("cost", "input_cost", "direct_input_cost")
+_COLUMNS = ("time", "duration", *_NAMES, "status", *Usage.__struct_fields__, *_COSTS, "changes", "restraint")
+_UNKNOWN = (None,) * (len(Usage.__struct_fields__) + len(_COSTS))
+_LONGEST_NAME = 512
+_MOST_TOKENS = 1 << 40
+
+INSERT = f"INSERT INTO requests ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+
+Row = tuple[str | float | None, ...]
+
+
+def row_of(record: Record) -> Row:
+    names = (_storable(getattr(record, name)) for name in _NAMES)
+    outcome = (",".join(record.changes), str(record.restraint))
+    return (record.time, record.duration, *names, record.status, *_bill(record), *outcome)
+
+
+def _bill(record: Record) -> Row:
+    counts = astuple(record.usage) if record.usage else ()
+    # An absurd count would overflow SQLite's integers, and take its batch or every later report with it.
+    if not counts or not all(0 <= count < _MOST_TOKENS for count in counts):
+        return _UNKNOWN
+    return (*counts, record.cost, record.input_cost, record.direct_input_cost)
+
+
+def _storable(name: str) -> str:
+    """A model's name is the caller's text: it may be huge, or hold a lone surrogate."""
+    return name[:_LONGEST_NAME].encode(errors="backslashreplace").decode()
