@@ -13,6 +13,13 @@ class Lifetime(Struct, frozen=True, forbid_unknown_fields=True):
     """Price of writing a token at this lifetime, as a multiple of the input price."""
 
 
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """USD per million tokens."""
+
+    input: float
+    output: float
+
+
 class CacheRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The defaults are what is safe everywhere: they describe an unknown model on an unknown host."""
 
@@ -59,3 +66,5 @@ class CacheRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Tokens that it adds ahead of the tools, where there are any."""
     price_provider: str = ""
     """The provider's id in genai-prices; empty where there is no price."""
+    price: Price | None = None
+    """Used in place of genai-prices. Reads and writes then cost the multiples given above."""
