@@ -1,5 +1,6 @@
 """The vocabulary: a request in cache order, whatever its wire format, and what a provider bills for it."""
 
+import re
 from enum import Enum
 from typing import Any, Literal
 
@@ -8,6 +9,9 @@ from msgspec import Struct
 Json = Any
 Path = tuple[str | int, ...]
 WireName = Literal["anthropic", "chat", "responses", "gemini"]
+
+CONTEXT_TAG = re.compile(r"[<＜][\s/\u200b-\u200d]{0,8}context(?![\w-])", re.IGNORECASE)
+"""Our block's tag, opening or closing, and what a model could take for it."""
 
 
 class Kind(Enum):
@@ -39,8 +43,8 @@ class Block(Struct, frozen=True, gc=False):
     markable: bool = False
     marker: int = 0
     """Lifetime in seconds of the marker on this block; 0 for none."""
-    inner_markers: int = 0
-    """Markers on parts inside the block. They count toward the limit and are never moved."""
+    pinned_markers: int = 0
+    """How many markers it has, if any sits where we do not edit, such as inside a tool result."""
     pieces: tuple[int, ...] = ()
     """Digests of growing prefixes of a long text, for caches that match inside a block."""
 
@@ -51,11 +55,14 @@ class Turn(Struct, frozen=True, gc=False):
     role: Role
     blocks: tuple[Block, ...]
     identity: bytes
-    """Of the content as a signature sees it: neither key order nor markers count. The same in every process."""
+    """Of the content as a signature sees it: key order, markers and reasoning do not count. Stable across processes."""
     tokens: int
-    signed: bool = False
+    signature: bytes = b""
+    """Digest of the signed reasoning that it holds."""
     holds_tag: bool = False
-    marked: bool = False
+    holds_media: bool = False
+    opens: bool = False
+    """The user speaks here, and no tool result does."""
     results_only: bool = False
     """It makes a call whose results may not be followed by text."""
 
@@ -90,10 +97,9 @@ class Prompt(Struct, frozen=True, gc=False):
     stored: bool = False
     """A later request may refer to this one instead of resending it."""
     thinking: bool = False
-
-    @property
-    def signed(self) -> bool:
-        return any(turn.signed for turn in self.turns)
+    compacts: bool = False
+    """The provider may replace the history with a signed summary."""
+    signed: bool = False
 
 
 class Usage(Struct, frozen=True, gc=False):

@@ -1,0 +1,175 @@
+"""What a provider's cache reads, writes and bills. Behaviour that is not documented takes its less favourable reading."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from rehit.cache.prefixes import Prefixes
+from rehit.prompt import Kind, Prompt, Usage
+from rehit.providers.rules import CacheRules
+from rehit.recent import Recent
+
+_PARTLY_MATCHED_BLOCKS = 8
+_RUNS = (Kind.CALL, Kind.RESULT)
+
+
+class Entry(NamedTuple):
+    readable_at: float
+    expires_at: float
+    lifetime: int
+
+
+class Marking(NamedTuple):
+    """The markers of one request, as lifetimes in seconds."""
+
+    explicit: Mapping[int, int]
+    automatic: int = 0
+
+    @classmethod
+    def of(cls, prefixes: Prefixes) -> "Marking":
+        return cls(prefixes.markers(), prefixes.prompt.automatic_marker)
+
+
+class ProviderCache:
+    def __init__(self, capacity: int = 1_000_000) -> None:
+        self._entries: Recent[int, Entry] = Recent(capacity)
+
+    def send(self, scope: str, prompt: Prompt, rules: CacheRules, now: float, readable_at: float) -> Usage:
+        """Serve one request at `now`. What it writes can be read from `readable_at`."""
+        prefixes = Prefixes(prompt, rules, scope)
+        return self.serve(prefixes, Marking.of(prefixes), rules, now, readable_at)
+
+    def serve(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float) -> Usage:
+        if not rules.caches or prefixes.total < rules.min_tokens or not prefixes.blocks:
+            return Usage(prefixes.total)
+        if rules.matching == "prefix":
+            return self._serve_any_prefix(prefixes, rules, now, readable_at)
+        return self._serve_marked(prefixes, marking, rules, now, readable_at)
+
+    def longest_live(self, prefixes: Prefixes, now: float) -> int:
+        """Return the last position that has a readable entry, whether or not a request would find it; or -1."""
+        keys = prefixes.keys
+        return next((at for at in range(len(keys) - 1, -1, -1) if self._is_live(keys[at], now)), -1)
+
+    def _is_live(self, key: int, now: float) -> bool:
+        entry = self._entries.get(key)
+        return entry is not None and entry.readable_at <= now < entry.expires_at
+
+    def _serve_marked(
+        self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float
+    ) -> Usage:
+        keys = prefixes.keys
+        hit = max((at for at in lookups(prefixes, marking, rules) if self._is_live(keys[at], now)), default=-1)
+        writes = written(prefixes, marking, rules)
+        if hit >= 0:
+            self._renew(keys[hit], rules, now)
+        for position, lifetime in writes.items():
+            known = self._entries.get(keys[position])
+            if position > hit and known is not None and now < known.expires_at:
+                self._entries.put(keys[position], Entry(min(known.readable_at, readable_at), now + lifetime, lifetime))
+            elif position > hit:
+                self._entries.put(keys[position], Entry(readable_at, now + lifetime, lifetime))
+            elif self._is_live(keys[position], now):
+                self._renew(keys[position], rules, now)
+            else:
+                # These tokens are billed as a read, so nobody has paid for a long lifetime.
+                short = rules.short.seconds
+                self._entries.put(keys[position], Entry(readable_at, now + short, short))
+        read = prefixes.through(hit)
+        end = prefixes.through(max(hit, *writes, -1))
+        long_end = prefixes.through(max(hit, *(at for at in writes if writes[at] > rules.short.seconds), -1))
+        return Usage(prefixes.total, read, end - read, long_end - read)
+
+    def _renew(self, key: int, rules: CacheRules, now: float) -> None:
+        if entry := self._entries.get(key):
+            # Claude restarts an entry's own lifetime; OpenAI only keeps it for the short one more.
+            lifetime = entry.lifetime if rules.matching == "markers" else rules.short.seconds
+            self._entries.put(key, entry._replace(expires_at=max(entry.expires_at, now + lifetime)))
+
+    def _serve_any_prefix(self, prefixes: Prefixes, rules: CacheRules, now: float, readable_at: float) -> Usage:
+        blocks = prefixes.blocks
+        whole = self._count_live(prefixes.keys, now)
+        read = prefixes.through(whole - 1)
+        if whole < len(blocks):
+            pieces = _piece_keys(prefixes, whole)
+            read += int(blocks[whole].tokens * self._count_live(pieces, now) / (len(pieces) + 0.5))
+
+        lifetime = rules.short.seconds
+        self._store_row(prefixes.keys, Entry(readable_at, now + lifetime, lifetime), now)
+        for position in _likely_to_branch(prefixes, whole):
+            self._store_row(_piece_keys(prefixes, position), Entry(readable_at, now + lifetime, lifetime), now)
+        read -= read % rules.step_tokens
+        return Usage(prefixes.total, read if read >= rules.min_tokens else 0)
+
+    def _count_live(self, keys: list[int], now: float) -> int:
+        """A row is stored whole, so its live keys come first and can be bisected."""
+        low, high = 0, len(keys)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if self._is_live(keys[middle], now) else (low, middle)
+        return low
+
+    def _store_row(self, keys: list[int], entry: Entry, now: float) -> None:
+        """Store every key, without putting off the time from which an existing one can be read."""
+        start = 0
+        for moment in (now, entry.readable_at):
+            end = max(start, self._count_live(keys, moment))
+            if end > start and (known := self._entries.get(keys[end - 1])):
+                self._entries.put_all(keys[start:end], entry._replace(readable_at=known.readable_at))
+            start = end
+        self._entries.put_all(keys[start:], entry)
+
+
+def automatic_position(prefixes: Prefixes, rules: CacheRules) -> int:
+    """Return where the provider puts its own marker, or -1."""
+    if rules.matching == "message_ends":
+        return next(prefixes.message_ends(), -1)
+    return prefixes.last_markable(len(prefixes.blocks) - 1)
+
+
+def written(prefixes: Prefixes, marking: Marking, rules: CacheRules) -> dict[int, int]:
+    """Return the lifetime at each position where the request leaves an entry."""
+    limit = (rules.max_markers or 4) - bool(marking.automatic)
+    writes = dict(sorted(marking.explicit.items())[-limit:]) if limit else {}
+    if marking.automatic and (position := automatic_position(prefixes, rules)) >= 0:
+        writes[position] = max(marking.automatic, writes.get(position, 0))
+    return {at: lifetime for at, lifetime in writes.items() if prefixes.tokens[at] >= rules.min_tokens}
+
+
+def lookups(prefixes: Prefixes, marking: Marking, rules: CacheRules) -> set[int]:
+    """Return the positions at which the provider looks for an entry."""
+    if rules.matching == "message_ends":
+        ends = [*islice(prefixes.message_ends(), rules.look_back + 1), *prefixes.system[-1:]]
+        return {*marking.explicit, *(ends if marking.automatic else ())}
+    starts = [*marking.explicit, *([automatic_position(prefixes, rules)] if marking.automatic else ())]
+    return {position for start in starts for position in _look_back(prefixes, start, rules)}
+
+
+def _look_back(prefixes: Prefixes, position: int, rules: CacheRules) -> Iterator[int]:
+    blocks = prefixes.blocks
+    for _ in range(rules.look_back):
+        if position < 0:
+            return
+        yield position
+        kind = blocks[position].kind
+        position -= 1
+        while rules.runs_count_once and kind in _RUNS and position >= 0 and blocks[position].kind is kind:
+            yield position
+            position -= 1
+
+
+def _piece_keys(prefixes: Prefixes, position: int) -> list[int]:
+    before = prefixes.key_before(position)
+    return [before ^ piece for piece in prefixes.blocks[position].pieces]
+
+
+def _likely_to_branch(prefixes: Prefixes, first_new: int) -> set[int]:
+    """Storing the pieces of every block of a long history would cost much and find nothing."""
+    count = len(prefixes.blocks)
+    near = [
+        *prefixes.system,
+        *range(prefixes.head, prefixes.head + _PARTLY_MATCHED_BLOCKS),
+        first_new,
+        *range(count - _PARTLY_MATCHED_BLOCKS, count),
+    ]
+    return {position for position in near if 0 <= position < count and prefixes.blocks[position].pieces}

@@ -1,0 +1,159 @@
+"""Turns pieces of a request into blocks. Each wire format says what the pieces are; they are measured here."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from itertools import accumulate
+
+import msgspec
+
+from rehit.prompt import CONTEXT_TAG, Block, Json, Kind, Path, Role, Turn
+from rehit.providers import tokens
+from rehit.wire.document import decode, encode
+from rehit.wire.markers import FIELDS, lifetime_on
+
+PIECE_CHARS = 256
+_MEDIA_TOKENS = 800  # Images and files are not opened; this is about one mid-sized image.
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+class TurnBuilder:
+    def __init__(self, role: Role, tokenizer: str, *, is_message: bool = True) -> None:
+        self.role = role
+        self.results_only = False
+        self._tokenizer = tokenizer
+        self._overhead = tokens.turn_overhead(tokenizer) if is_message else 0
+        self._blocks: list[Block] = []
+        self._identity = sha256(role.value.encode())
+        self._signature = b""
+        self._holds_tag = False
+
+    def text(self, text: str, path: Path, part: Json = None, *, markable: bool = True) -> None:
+        self._identity.update(b"%d:%b" % (len(text), text.encode()))
+        size = self._count(text)
+        self._add(Kind.TEXT, text, size, path, markable and bool(text.strip()), part, pieces=_pieces(text))
+
+    def tool(self, definition: Json, path: Path, *, markable: bool = False) -> None:
+        bare = without_markers(definition)
+        size = tokens.estimate_tool(encode(bare).decode(), self._tokenizer)
+        self._structure(Kind.TOOL, bare, size, path, markable, definition)
+
+    def call(self, call: Json, words: str, path: Path, *, markable: bool = False, part: Json = None) -> None:
+        size = tokens.call_overhead(self._tokenizer) + self._count(words)
+        self._structure(Kind.CALL, without_markers(call), size, path, markable, part)
+
+    def result(self, call_id: Json, content: Json, path: Path, *, markable: bool = False, part: Json = None) -> None:
+        """`content` is a string, a list of parts or any other JSON; a string and one text part are the same."""
+        parts = content if isinstance(content, list) else [content]
+        bare = [_text_of(item) or without_markers(item) for item in parts]
+        size = tokens.call_overhead(self._tokenizer) + sum(map(self._size, bare))
+        inner = [lifetime_on(item) for item in parts if item is not part] if isinstance(content, list) else []
+        self._structure(Kind.RESULT, [call_id, bare], size, path, markable, part, [each for each in inner if each])
+
+    def reasoning(self, signature: Json, words: str, path: Path) -> None:
+        self.sign(signature)
+        self._add(Kind.REASONING, (words, str(signature)), tokens.estimate(words, self._tokenizer), path, False, None)
+
+    def other(self, part: Json, path: Path, *, markable: bool = False) -> None:
+        bare = without_markers(part)
+        kind = Kind.MEDIA if _is_media(part) else Kind.OTHER
+        nested = part.get("source") if isinstance(part, dict) else None
+        content = nested.get("content") if isinstance(nested, dict) else part.get("content") if part else None
+        inner = [lifetime for item in content if (lifetime := lifetime_on(item))] if isinstance(content, list) else []
+        self._structure(kind, bare, self._size(bare), path, markable, part, inner)
+
+    def sign(self, signature: Json) -> None:
+        if signature:
+            self._signature = sha256(self._signature + encode(signature)).digest()[:16]
+
+    def pin_marker(self, holder: Json) -> None:
+        """Note a marker on the message itself, which gateways apply to its last block."""
+        if self._blocks and (lifetime := lifetime_on(holder)):
+            last = self._blocks[-1]
+            count = (last.pinned_markers or bool(last.marker)) + 1
+            self._blocks[-1] = msgspec.structs.replace(last, marker=max(lifetime, last.marker), pinned_markers=count)
+
+    def build(self) -> Turn:
+        kinds = {block.kind for block in self._blocks}
+        role = Role.TOOL if Kind.RESULT in kinds and self.role is Role.USER else self.role
+        return Turn(
+            role,
+            tuple(self._blocks),
+            self._identity.digest()[:16],
+            sum(block.tokens for block in self._blocks),
+            self._signature,
+            self._holds_tag,
+            Kind.MEDIA in kinds,
+            role is Role.USER and bool(kinds),
+            self.results_only,
+        )
+
+    def _count(self, text: str) -> int:
+        self._holds_tag = self._holds_tag or holds_tag(text)
+        return tokens.estimate(text, self._tokenizer)
+
+    def _size(self, value: Json) -> int:
+        if isinstance(value, str):
+            return self._count(value)
+        return _MEDIA_TOKENS if _is_media(value) else self._count(encode(value).decode())
+
+    def _structure(
+        self, kind: Kind, bare: Json, size: int, path: Path, markable: bool, part: Json, inner: Sequence[int] = ()
+    ) -> None:
+        self._identity.update(_encode_sorted(_with_parsed_arguments(bare) if kind is Kind.CALL else bare))
+        self._add(kind, encode(bare), size, path, markable, part, inner)
+
+    def _add(
+        self,
+        kind: Kind,
+        content: object,
+        size: int,
+        path: Path,
+        markable: bool,
+        part: Json,
+        inner: Sequence[int] = (),
+        pieces: tuple[int, ...] = (),
+    ) -> None:
+        own = lifetime_on(part)
+        pinned = len(inner) + bool(own) if inner else 0
+        if kind is not Kind.REASONING:
+            size, self._overhead = size + self._overhead, 0
+        digest = hash((self.role.value, content))
+        self._blocks.append(Block(kind, digest, size, path, markable, max(own, *inner, 0), pinned, pieces))
+
+
+def holds_tag(text: str) -> bool:
+    return ("<" in text or "＜" in text) and CONTEXT_TAG.search(text) is not None
+
+
+def without_markers(part: Json) -> Json:
+    if isinstance(part, dict) and not FIELDS.isdisjoint(part):
+        return {key: value for key, value in part.items() if key not in FIELDS}
+    return part
+
+
+def _pieces(text: str) -> tuple[int, ...]:
+    chunks = [text[start : start + PIECE_CHARS] for start in range(0, len(text) - PIECE_CHARS + 1, PIECE_CHARS)]
+    return tuple(accumulate(chunks, lambda before, chunk: hash((before, chunk)), initial=0))[1:]
+
+
+def _text_of(part: Json) -> str | None:
+    if isinstance(part, dict) and part.get("type") in ("text", "input_text"):
+        part = part.get("text")
+    return part if isinstance(part, str) else None
+
+
+def _is_media(part: Json) -> bool:
+    if not isinstance(part, dict):
+        return False
+    if part.get("type") == "document":
+        return isinstance(source := part.get("source"), dict) and source.get("type") not in ("text", "content")
+    names = ("image", "image_url", "input_image", "input_audio", "file", "input_file")
+    return part.get("type") in names or not {"inlineData", "inline_data", "fileData", "file_data"}.isdisjoint(part)
+
+
+def _with_parsed_arguments(call: Json) -> Json:
+    """Arguments that travel as a JSON string are the same call whatever their key order."""
+    try:
+        return {**call, "arguments": decode(call["arguments"])}
+    except (KeyError, TypeError, ValueError):
+        return call
