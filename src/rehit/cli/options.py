@@ -1,0 +1,64 @@
+"""Flags that several commands share. Each defaults to None, so that a variable or rehit.toml can fill it in."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rehit.config import KEYS, Config, load_config
+
+_POLICY = "What rehit may change"
+
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Settings file. By default ./rehit.toml, if it exists.")
+]
+DataDir = Annotated[Path | None, typer.Option("--data-dir", metavar="DIR", help="Folder for the ledger and layouts.")]
+Upstreams = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--upstream",
+        metavar="PROFILE=URL",
+        help="Where requests go; also NAME:PROFILE=URL. Repeat for several. Replaces the three public APIs.",
+    ),
+]
+Mode = Annotated[
+    str | None,
+    typer.Option("--mode", metavar="MODE", help="optimize (default), mark, observe or drain.", rich_help_panel=_POLICY),
+]
+Carrier = Annotated[
+    str | None,
+    typer.Option(
+        "--carrier",
+        metavar="CARRIER",
+        help="auto (default), or user to carry changing values in <context> blocks only.",
+        rich_help_panel=_POLICY,
+    ),
+]
+RewriteSigned = Annotated[
+    bool | None,
+    typer.Option(
+        "--rewrite-signed/--no-rewrite-signed",
+        help="Also move text on models that bind reasoning to it. Such conversations then need rehit to resume.",
+        rich_help_panel=_POLICY,
+    ),
+]
+Slots = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--slot",
+        metavar="SPAN",
+        help="A span of the system prompt that varies: tag:NAME, heading:TEXT or regex:PATTERN. Repeatable.",
+        rich_help_panel=_POLICY,
+    ),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option("--keep", metavar="SPAN", help="A span that never moves, in the same forms.", rich_help_panel=_POLICY),
+]
+
+
+def config_from(context: typer.Context) -> Config:
+    """Build the settings from a command's `config` parameter and those that are named as in `KEYS`."""
+    file = context.params.get("config")
+    flags = {name: value for name, value in context.params.items() if name in KEYS}
+    return load_config(Path(file) if file else None, flags)
