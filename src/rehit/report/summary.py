@@ -1,0 +1,154 @@
+"""Sums the ledger. It only reads, so it works while a proxy writes."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from rehit.errors import UserError
+from rehit.plan.reasons import MEANINGS, Restraint
+from rehit.steps import StoreError
+from rehit.store.database import schema_version
+from rehit.store.ledger_schema import LEDGER_FILE, MIGRATIONS
+
+
+class Totals(Struct, frozen=True, kw_only=True):
+    """A sum of money covers the requests that have a price, and is None if none has."""
+
+    requests: int
+    input_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    hit_rate: float | None
+    cost: float | None
+    input_cost: float | None
+    direct_input_cost: float | None
+    saved: float | None
+    changed: int
+    failed: int
+    unreadable: int
+    unknown_usage: int
+    unknown_price: int
+
+
+class ModelTotals(Totals, frozen=True, kw_only=True):
+    model: str
+
+
+class Reason(Struct, frozen=True):
+    reason: str
+    requests: int
+    meaning: str
+
+
+class Summary(Totals, frozen=True, kw_only=True):
+    models: list[ModelTotals]
+    changes: list[Reason]
+    restraints: list[Reason]
+    estimated: tuple[str, ...] = ("direct_input_cost", "saved")
+    """The figures that do not come from a provider's usage."""
+
+
+class _Group(NamedTuple):
+    model: str
+    changes: str
+    restraint: str
+    status: int
+    requests: int
+    with_usage: int
+    priced: int
+    input_tokens: float
+    cache_read_tokens: float
+    cache_write_tokens: float
+    output_tokens: float
+    cost: float | None
+    input_cost: float | None
+    direct_input_cost: float | None
+    saved: float | None
+
+
+# The order of the grouping is that of the index `requests_by_outcome`.
+_GROUPS = """
+    SELECT model, changes, restraint, status, count(*), count(input_tokens), count(cost),
+        total(input_tokens), total(cache_read_tokens), total(cache_write_tokens), total(output_tokens),
+        sum(cost), sum(input_cost), sum(direct_input_cost), sum(direct_input_cost - input_cost)
+    FROM requests GROUP BY model, changes, restraint, status
+"""
+
+
+def summarise(data_dir: Path) -> Summary:
+    """A folder without a ledger has seen no requests. Raises `UserError` for a ledger that cannot be read."""
+    path = Path(data_dir).absolute() / LEDGER_FILE
+    try:
+        groups = _read_groups(path)
+    except FileNotFoundError:
+        groups = []
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except (sqlite3.Error, StoreError) as error:
+        raise UserError(f"cannot read {path}: {error}") from None
+    return Summary(
+        **asdict(_totals(groups)),
+        models=_by_model(groups),
+        changes=_reasons((change, group.requests) for group in groups for change in set(group.changes.split(","))),
+        restraints=_reasons((group.restraint, group.requests) for group in groups),
+    )
+
+
+def _read_groups(path: Path) -> list[_Group]:
+    path.stat()  # SQLite would not say why a file cannot be opened.
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        if schema_version(connection, MIGRATIONS) == 0:
+            return []
+        return [_Group(*row) for row in connection.execute(_GROUPS)]
+
+
+def _totals(groups: Sequence[_Group]) -> Totals:
+    input_tokens = int(sum(group.input_tokens for group in groups))
+    read_tokens = int(sum(group.cache_read_tokens for group in groups))
+    return Totals(
+        requests=sum(group.requests for group in groups),
+        input_tokens=input_tokens,
+        cache_read_tokens=read_tokens,
+        cache_write_tokens=int(sum(group.cache_write_tokens for group in groups)),
+        output_tokens=int(sum(group.output_tokens for group in groups)),
+        hit_rate=read_tokens / input_tokens if input_tokens else None,
+        cost=_money([group.cost for group in groups]),
+        input_cost=_money([group.input_cost for group in groups]),
+        direct_input_cost=_money([group.direct_input_cost for group in groups]),
+        saved=_money([group.saved for group in groups]),
+        changed=sum(group.requests for group in groups if group.changes),
+        failed=sum(group.requests for group in groups if not 0 < group.status < 400),
+        unreadable=sum(group.requests for group in groups if group.restraint == Restraint.UNREADABLE),
+        unknown_usage=sum(group.requests - group.with_usage for group in groups),
+        unknown_price=sum(group.with_usage - group.priced for group in groups),
+    )
+
+
+def _money(amounts: Sequence[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    # Rounding drops the noise of adding floats, which could show a tie as a loss.
+    return None if amounts and not known else round(sum(known), 12) + 0.0
+
+
+def _by_model(groups: Iterable[_Group]) -> list[ModelTotals]:
+    by_model = defaultdict(list)
+    for group in groups:
+        by_model[group.model].append(group)
+    rows = [ModelTotals(model=model, **asdict(_totals(own))) for model, own in by_model.items()]
+    return sorted(rows, key=lambda row: (-(row.cost or 0), -row.requests))
+
+
+def _reasons(counts: Iterable[tuple[str, int]]) -> list[Reason]:
+    tally: Counter[str] = Counter()
+    for reason, requests in counts:
+        tally[reason] += requests
+    return [
+        Reason(reason, requests, MEANINGS.get(reason, reason)) for reason, requests in tally.most_common() if reason
+    ]

@@ -1,0 +1,90 @@
+"""A summary for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from rehit.report.summary import ModelTotals, Reason, Summary
+
+_MOST_MODELS = 20
+
+
+def plain_console() -> Console:
+    """Names come from callers, so nothing that is printed is read as markup."""
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    size = abs(amount)
+    places = 2 if size >= 1 or size == 0 else 4 if size >= 0.0001 else 6
+    return f"{'-' if amount < 0 else ''}${size:,.{places}f}"
+
+
+def percent(share: float | None) -> str:
+    return "unknown" if share is None else f"{share:.1%}"
+
+
+def figures_table(name: str, *figures: str) -> Table:
+    columns = (Column(figure, justify="right", overflow="fold") for figure in figures)
+    return Table(Column(name, overflow="fold"), *columns, box=None, pad_edge=False)
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    console.print(_headline(summary))
+    console.line()
+    console.print(_models(summary.models))
+    _print_reasons("What rehit changed (requests)", summary.changes, console)
+    _print_reasons("What held it back (requests)", summary.restraints, console)
+    console.line()
+    for note in _notes(summary):
+        console.print(note)
+
+
+def _headline(summary: Summary) -> Table:
+    table = Table.grid(Column(), Column(justify="right", overflow="fold"), Column(), padding=(0, 2))
+    cached = f"billed; {summary.cache_read_tokens:,} read, {summary.cache_write_tokens:,} written"
+    direct = f"estimate; input would have cost {dollars(summary.direct_input_cost)} direct"
+    table.add_row("Requests", f"{summary.requests:,}", f"{summary.changed:,} changed, {summary.failed:,} failed")
+    table.add_row("Input tokens", f"{summary.input_tokens:,}", cached)
+    table.add_row("Output tokens", f"{summary.output_tokens:,}", "billed")
+    table.add_row("Hit rate", percent(summary.hit_rate), "of input tokens were read from cache")
+    table.add_row("Cost", dollars(summary.cost), f"billed tokens at list prices; input {dollars(summary.input_cost)}")
+    table.add_row("Saved", dollars(summary.saved), direct)
+    return table
+
+
+def _models(models: Sequence[ModelTotals]) -> Table:
+    table = figures_table("Model", "Requests", "Input tokens", "Hit rate", "Cost", "Saved (est.)")
+    for row in models[:_MOST_MODELS]:
+        counts = (f"{row.requests:,}", f"{row.input_tokens:,}", percent(row.hit_rate))
+        table.add_row(printable(row.model) or "(unknown)", *counts, dollars(row.cost), dollars(row.saved))
+    return table
+
+
+def _print_reasons(title: str, reasons: Sequence[Reason], console: Console) -> None:
+    if reasons:
+        table = Table.grid(Column(justify="right"), Column(), padding=(0, 2))
+        for reason in reasons:
+            table.add_row(f"{reason.requests:,}", printable(reason.meaning))
+        console.line()
+        console.print(title, style="bold")
+        console.print(table)
+
+
+def _notes(summary: Summary) -> Iterator[str]:
+    if summary.unreadable:
+        yield f"Requests that could not be read, and went out as they came: {summary.unreadable:,}."
+    if summary.unknown_usage:
+        yield f"Requests with unknown usage, left out of tokens and cost: {summary.unknown_usage:,}."
+    if summary.unknown_price:
+        yield f"Requests with an unknown price, left out of cost and savings: {summary.unknown_price:,}."
+    if len(summary.models) > _MOST_MODELS:
+        yield f"--json lists all {len(summary.models):,} models."
+    yield "Billed figures come from the provider's usage. Savings are net of cache writes."
