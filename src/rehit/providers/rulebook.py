@@ -58,7 +58,7 @@ class Rulebook:
         for row in self._rows:
             if row.selector.matches(profile, wire, names):
                 fields = (fields if row.selector.inherit else {}) | row.fields
-        return CacheRules(**{"model": name} | fields)
+        return msgspec.structs.replace(CacheRules(model=name), **fields)
 
 
 @cache

@@ -18,6 +18,8 @@ _KINDS = {
 }
 _KIND_OF_BYTE = bytes(next((bits for chars, bits in _KINDS.items() if chr(b) in chars), 0) for b in range(256))
 _ASCII_AND_TRAILING_BYTES = bytes(range(0xC0))
+# The passes are quicker over a slice that stays in the processor's cache than over a megabyte.
+_SLICE = 16_384
 
 
 class _Ascii(NamedTuple):
@@ -72,6 +74,9 @@ class _Weights(NamedTuple):
     turn: int
     call: int
     scale: float = 1.0
+    """Applies to ASCII only."""
+    signature: float = 0.0
+    """Tokens for each character of a signature, where the reasoning inside it is billed as input."""
 
 
 _CLAUDE = _Weights(
@@ -100,6 +105,7 @@ TOKENIZERS = {
     "claude-4.7": _CLAUDE._replace(scale=1.3),
     "openai": _OPENAI,
     "gemini": _GEMINI,
+    "gemini-3": _GEMINI._replace(signature=0.2),
     # Chat templates show a tool as its JSON.
     "generic": _Weights(
         text=_GEMINI.text,
@@ -121,6 +127,11 @@ def estimate_tool(definition_json: str, tokenizer: str) -> int:
     return _count(definition_json, weights.tool, weights)
 
 
+def estimate_signature(signature: str, tokenizer: str) -> int:
+    """Tokens of the hidden reasoning that a thought signature brings back into the prompt."""
+    return round(len(signature) * TOKENIZERS[tokenizer].signature)
+
+
 def turn_overhead(tokenizer: str) -> int:
     """Tokens that frame a message."""
     return TOKENIZERS[tokenizer].turn
@@ -132,6 +143,8 @@ def call_overhead(tokenizer: str) -> int:
 
 
 def _count(text: str, each: _Ascii, weights: _Weights) -> int:
+    if len(text) > _SLICE:
+        return sum(_count(text[start : start + _SLICE], each, weights) for start in range(0, len(text), _SLICE))
     if not text:
         return 0
     data = text.encode("utf-8", "surrogatepass")
