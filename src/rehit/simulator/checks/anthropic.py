@@ -75,14 +75,15 @@ def _system_faults(messages: list[Json], index: int) -> Iterator[Fault]:
     path, message = f"messages.{index}", messages[index]
     if index == 0 or not _may_precede_system(messages[index - 1]):
         yield Fault(path, "a system message must follow a user message or a server tool's result")
-    if index + 1 < len(messages) and messages[index + 1]["role"] != "assistant":
+    if index + 1 < len(messages) and messages[index + 1]["role"] == "user":
         yield Fault(path, "a system message must be last or be followed by an assistant message")
     if message.get("clear_at") and any(block.get("cache_control") for block in parts_of(message["content"])):
         yield Fault(path, "cache_control cannot be set on a system message with clear_at")
 
 
 def _may_precede_system(message: Json) -> bool:
-    return message["role"] == "user" or any(
+    """Recorded traffic shows that system messages may also follow each other."""
+    return message["role"] != "assistant" or any(
         b["type"].endswith("_tool_result") for b in parts_of(message["content"])[-1:]
     )
 

@@ -19,7 +19,7 @@ def marker_faults(blocks: Sequence[Placed], automatic: Json) -> Iterator[Fault]:
                 yield Fault(path, "cache_control cannot be set on empty text, thinking or a deferred tool")
     if automatic is not None:
         markers.append(("cache_control", automatic))
-        last = next((block for _, block in reversed(blocks) if _markable(block)), {})
+        last: Json = next((block for _, block in reversed(blocks) if _markable(block)), {})
         if last.get("cache_control") is not None and _ttl(last["cache_control"]) != _ttl(automatic):
             yield Fault("cache_control", "the last block already has a cache_control with a different ttl")
     if len(markers) > MAX_MARKERS:

@@ -25,7 +25,7 @@ def whole(draft: Draft) -> Json:
 
 def stream(draft: Draft) -> Iterator[bytes]:
     message = whole(draft)
-    opening = {**message, "content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
+    opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
     yield named_event("message_start", message=opening)
     yield named_event("ping")
     for index, block in enumerate(message["content"]):
