@@ -4,13 +4,11 @@ Run as `python -m benchmarks.agents WORKLOADS [--file TEXT]...`.
 """
 
 import argparse
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks.tables import print_header, print_row
 from rehit.replay import replay
-from rehit.replay.log import Entry, read_log
-from rehit.wire import model_of, wire_for
+from rehit.replay.log import read_log
 
 METHOD = """All figures are simulated input costs in USD, with default flags, from a cold start with learning included.
 The requests were rebuilt from the logs that these projects published; none is a byte-exact capture."""
@@ -25,23 +23,15 @@ SOURCES = """Sources:
   contributors (Apache-2.0)"""
 
 
-def _noting_models(entries: Iterable[Entry], models: list[str]) -> Iterator[Entry]:
-    """A log can be too large to hold, so its models are noted as it streams by."""
-    for entry in entries:
-        if wire := wire_for(entry.path):
-            models.append(model_of(wire, entry.path, entry.body))
-        yield entry
-
-
 def _row(log: Path) -> tuple[str, ...]:
-    models: list[str] = []
-    result = replay(_noting_models(read_log(log), models))
+    result = replay(read_log(log))
     direct, rehit = result.original, result.optimized
     costs = ("unknown",) * 3
     if direct.cost and rehit.cost:
         costs = (f"{direct.cost:.4f}", f"{rehit.cost:.4f}", f"{rehit.cost / direct.cost:.3f}")
     hits = f"{direct.hit_rate:.1%} to {rehit.hit_rate:.1%}"
-    return (log.name.removesuffix(".jsonl.xz"), ", ".join(sorted(set(models))), f"{len(models):,}", *costs, hits)
+    models = ", ".join(sorted({row.model for row in result.rows if row.model}))
+    return (log.name.removesuffix(".jsonl.xz"), models, f"{result.requests:,}", *costs, hits, str(result.refused))
 
 
 def main() -> None:
@@ -54,7 +44,8 @@ def main() -> None:
     if not logs:
         parser.error(f"no matching .jsonl.xz file in {folder}")
     print(METHOD, end="\n\n")
-    print_header("File", "Model", "Requests", "Direct", "rehit", "rehit / direct", "Read from cache", labels=2)
+    figures = ("Requests", "Direct", "rehit", "rehit / direct", "Read from cache", "Rewrites refused")
+    print_header("File", "Model", *figures, labels=2)
     for log in logs:
         print_row(_row(log))
     print(f"\n{SOURCES}")

@@ -4,6 +4,7 @@ Run as `python -m benchmarks.careless [--app NAME]... [--model MODEL]...`.
 """
 
 import argparse
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
@@ -14,8 +15,7 @@ from benchmarks.tables import print_header, print_row
 from rehit.demo.render import render
 from rehit.policy import Policy
 from rehit.prompt import WireName
-from rehit.replay import replay
-from rehit.replay.log import Entry
+from rehit.replay import Entry, replay
 
 
 @dataclass(frozen=True)
@@ -52,15 +52,14 @@ APPS = (*MENDABLE, GEMINI_CHAT, *UNMENDABLE)
 
 METHOD = """All figures are simulated input costs in USD, from a cold start with learning included. A twin sends the
 same words at the same times, with a static system prompt, changing values last, and markers only on what comes back.
-On claude-opus-5-5, apps with tools send their signed reasoning back and plain chats drop it. There the twins of apps
-with tools are a lower bound, since text that a twin sends only once would break a real signature."""
+On claude-opus-5-5, dispatch and fan-out send their signed reasoning back, and the other apps drop it."""
 
 
 def entries(app: App, setup: Setup, *, twin: bool = False) -> list[Entry]:
     log = []
     for sample in traffic(app, twin=twin, signed=setup.signed):
         path, body = render(sample, setup.wire, setup.model)
-        log.append(Entry(time=sample.time, session=sample.session, path=path, body=body, headers={}))
+        log.append(Entry(time=sample.time, session=sample.session, path=path, body=body))
     return log
 
 
@@ -69,6 +68,10 @@ def measure(app: App, setup: Setup) -> Costs:
     careless = replay(log, Policy(rewrite_signed=setup.rewrite_signed))
     twin = replay(entries(app, setup, twin=True), Policy(mode="observe")).original
     direct, rehit = careless.original, careless.optimized
+    if careless.refused or careless.unreadable:
+        sys.exit(f"{app.name} on {setup.title}: {careless.refused} refused, {careless.unreadable} unreadable")
+    if direct.cost is None or rehit.cost is None or twin.cost is None:
+        sys.exit(f"{setup.model} has no price")
     return Costs(len(log), direct.cost, rehit.cost, twin.cost, direct.hit_rate, rehit.hit_rate)
 
 

@@ -69,6 +69,8 @@ class App:
     tools: tuple[Tool, ...] = ()
     shuffles_tools: bool = False
     shuffles_keys: bool = False
+    keeps_reasoning: bool = False
+    """It sends signed reasoning back, which only an app that never changes earlier text can do."""
     note: Callable[[Moment], str] | None = None
     """Put ahead of the newest user's words, and gone from the next turn."""
     job_rules: str = ""
@@ -91,14 +93,14 @@ class App:
 
 
 def traffic(app: App, *, twin: bool = False, signed: bool = False) -> list[Sample]:
-    """With `signed`, answers carry reasoning, which an app with tools must send back and a plain chat drops."""
+    """With `signed`, answers carry signed reasoning, for the apps that keep it."""
     random = Random(app.name)
     build = _rebuilt if twin else _careless
     samples: list[Sample] = []
-    start = START
+    start, signed = START, signed and app.keeps_reasoning
     for session in range(app.sessions):
         start += random.expovariate(1 / app.arrival)
-        samples += (build(app, *request) for request in _conversation(app, session, start, signed and bool(app.tools)))
+        samples += (build(app, *request) for request in _conversation(app, session, start, signed))
     return sorted(samples, key=lambda sample: sample.time)
 
 

@@ -118,6 +118,7 @@ MENDABLE = (
         topics=FREIGHT,
         tools=toolbox(FREIGHT, 5),
         shuffles_keys=True,
+        keeps_reasoning=True,
         sessions=12,
         turns=(5, 9),
         steps=(1, 2),
@@ -165,6 +166,7 @@ MENDABLE = (
         turns=(2, 4),
         steps=(1, 2),
         parallel=(12, 18),
+        keeps_reasoning=True,
         result_rows=(1, 2),
     ),
     App(

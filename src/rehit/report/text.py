@@ -50,7 +50,7 @@ def print_summary(summary: Summary, console: Console) -> None:
 def _headline(summary: Summary) -> Table:
     table = Table.grid(Column(), Column(justify="right", overflow="fold"), Column(), padding=(0, 2))
     cached = f"billed; {summary.cache_read_tokens:,} read, {summary.cache_write_tokens:,} written"
-    direct = f"estimate; input would have cost {dollars(summary.direct_input_cost)} direct"
+    direct = f"estimate; input sent direct {dollars(summary.direct_input_cost)}"
     table.add_row("Requests", f"{summary.requests:,}", f"{summary.changed:,} changed, {summary.failed:,} failed")
     table.add_row("Input tokens", f"{summary.input_tokens:,}", cached)
     table.add_row("Output tokens", f"{summary.output_tokens:,}", "billed")
