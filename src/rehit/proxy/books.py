@@ -1,0 +1,75 @@
+"""The engine and what it keeps: layouts, prices and the ledger."""
+
+import asyncio
+import secrets
+import sys
+from collections.abc import Callable
+
+from rehit.config import Config
+from rehit.engine import Engine
+from rehit.prompt import Record
+from rehit.providers import prices
+from rehit.providers.rulebook import Rulebook
+from rehit.proxy.logs import log, log_exchange, log_fault
+from rehit.steps import Load, Save, StoreError
+from rehit.store.layouts import SqliteStore
+from rehit.store.ledger import Ledger
+from rehit.store.memory import MemoryStore
+from rehit.store.secret import SECRET_BYTES, load_secret
+
+_SWITCH_WHILE_LOADING = 0.0002
+
+
+class Books:
+    def __init__(self, config: Config) -> None:
+        rulebook = Rulebook(config.rules)
+        self._store: SqliteStore | MemoryStore
+        try:
+            secret = load_secret(config.data_dir)
+            self._store = SqliteStore(config.data_dir)
+        except StoreError as error:
+            log.warning("%s. Traffic is relayed, but layouts will not outlive this process", error)
+            secret, self._store = secrets.token_bytes(SECRET_BYTES), MemoryStore()
+        self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
+        self._ledger = Ledger(config.data_dir, config.retention_days)
+        self._priced = False
+        self._unsettled: list[tuple[Callable[[], Record], str]] = []
+
+    async def run(self, step: Load | Save) -> dict[bytes, bytes] | None:
+        if isinstance(step, Save) and step.sync:
+            return await asyncio.to_thread(step.run, self._store)
+        return step.run(self._store)
+
+    async def load_prices(self) -> None:
+        # Each system call of the event loop hands the interpreter to the importing thread for one switch interval.
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_WHILE_LOADING)
+        try:
+            await asyncio.to_thread(prices.preload)
+        finally:
+            if usual > _SWITCH_WHILE_LOADING:  # Otherwise another proxy in this process is loading, and restores it.
+                sys.setswitchinterval(usual)
+            self._priced = True
+            self._settle_waiting()
+
+    def settle_soon(self, settle: Callable[[], Record], ending: str) -> None:
+        """Wait for the loop to flush the last byte and, just after start-up, for the prices."""
+        self._unsettled.append((settle, ending))
+        if self._priced:
+            asyncio.get_running_loop().call_soon(self._settle_waiting)
+
+    def close(self) -> None:
+        self._settle_waiting()
+        self._ledger.close()
+        self._store.close()
+
+    def _settle_waiting(self) -> None:
+        waiting, self._unsettled = self._unsettled, []
+        for settle, ending in waiting:
+            try:
+                record = settle()
+            except Exception as error:  # One lost row must not cost the others.
+                log_fault("recording a request", error)
+            else:
+                self._ledger.add(record)
+                log_exchange(record, ending)

@@ -1,0 +1,136 @@
+"""One request's way through the proxy."""
+
+import asyncio
+import time
+from contextlib import closing
+
+from aiohttp import StreamReader, web
+
+from rehit.engine import Exchange
+from rehit.prompt import Record, WireName
+from rehit.proxy import bodies
+from rehit.proxy.books import Books
+from rehit.proxy.codings import TooLargeError
+from rehit.proxy.headers import OUTCOME, content_coding, for_upstream
+from rehit.proxy.logs import log_unread, outcome_of
+from rehit.proxy.responses import Relayed, Tap, error_response, json_response
+from rehit.proxy.routing import Route
+from rehit.proxy.upstream import Answer, Client, UnreachableError
+from rehit.steps import Reply, Request, Send
+from rehit.wire import wire_for
+
+
+class Call:
+    """With a wire format it goes through the engine; without one it streams through unread."""
+
+    def __init__(self, request: web.BaseRequest) -> None:
+        self._request = request
+        self._started = time.monotonic()
+        # Split by hand, since a URL parser would normalise the escapes.
+        self.path, mark, query = request.raw_path.partition("?")
+        self._query = mark + query
+        self._wire = self._wire_at(self.path)
+        self._answer: Answer | None = None
+        self._exchange: Exchange | None = None
+        self._tap: Tap | None = None
+        self._status = 0
+        self._ending = ""
+        self._ended_at = 0.0
+
+    def refuse(self, status: int, message: str) -> web.Response:
+        self._status, self._ending = status, message
+        return error_response(self._wire, status, message)
+
+    async def relay(self, route: Route, client: Client, books: Books) -> web.StreamResponse:
+        self._wire = self._wire_at(route.path)
+        try:
+            if self._wire:
+                return await self._relay_read(self._wire, route, client, books)
+            await bodies.invite_body(self._request)
+            body = self._request.content if self._request.body_exists else None
+            return await self._pump(await self._send(route, client, body))
+        except UnreachableError as error:
+            return self.refuse(502, str(error))
+        except TooLargeError:
+            return self.refuse(413, f"the request is over rehit's limit of {bodies.MAX_BODY // 2**20} MB")
+        except web.RequestPayloadError:
+            return self.refuse(400, "the request's body is not valid HTTP")
+        except (asyncio.CancelledError, ConnectionError):
+            self._ending = "the caller left"
+            raise
+
+    def finish(self, books: Books) -> None:
+        """Call this once, however the request ended."""
+        self._ended_at = time.time()
+        if self._answer:
+            self._answer.close()
+        if self._exchange:
+            books.settle_soon(self._settle, self._ending)
+        else:
+            seconds = time.monotonic() - self._started
+            log_unread(self._status, self._request.method, self.path, seconds, self._ending or "relayed unread")
+
+    def _wire_at(self, path: str) -> WireName | None:
+        return wire_for(path) if self._request.method == "POST" else None
+
+    async def _relay_read(self, wire: WireName, route: Route, client: Client, books: Books) -> web.StreamResponse:
+        headers = self._request.headers
+        raw = await bodies.read_body(self._request)
+        body = await bodies.decoded_body(raw, content_coding(headers))
+        request = Request(route.upstream, wire, route.path, headers, body, self._query[1:])
+        self._exchange = exchange = books.engine.exchange(request, self._clock)
+        own = await self._drive(exchange, raw, route, client, books)
+        outcome = outcome_of(exchange.changes, exchange.restraint)
+        if own:
+            self._status = own.status
+            response = json_response(own.status, own.body)
+            response.headers[OUTCOME] = outcome
+            return response
+        assert self._answer, "the engine either sends or answers"
+        self._tap = Tap(wire, self._answer)
+        return await self._pump(self._answer, outcome)
+
+    async def _drive(self, exchange: Exchange, raw: bytes, route: Route, client: Client, books: Books) -> Reply | None:
+        result: Reply | dict[bytes, bytes] | None = None
+        with closing(exchange.steps()) as steps:
+            while True:
+                try:
+                    step = steps.send(result)
+                except StopIteration as end:
+                    own: Reply | None = end.value
+                    return own
+                if isinstance(step, Send):
+                    changed = step.body is not None
+                    answer = await self._send(route, client, step.body if changed else raw, changed)
+                    result = await answer.reply()
+                else:
+                    result = await books.run(step)
+
+    async def _send(
+        self, route: Route, client: Client, body: bytes | StreamReader | None, changed: bool = False
+    ) -> Answer:
+        if self._answer:
+            self._answer.close()
+        headers = for_upstream(self._request.headers, changed)
+        self._answer = await client.send(self._request.method, route, self._query, headers, body)
+        return self._answer
+
+    async def _pump(self, answer: Answer, outcome: str = "") -> web.StreamResponse:
+        self._status = answer.status
+        response = Relayed(answer, outcome)
+        await response.pump(self._request, self._tap.feed if self._tap else None)
+        if answer.cut:
+            self._ending = "the upstream cut the response"
+        return response
+
+    def _clock(self) -> float:
+        """It stops with the response, since settling comes later."""
+        return self._ended_at or time.time()
+
+    def _settle(self) -> Record:
+        assert self._exchange
+        if self._tap is None:
+            return self._exchange.settle(self._status, None, False)
+        watcher = self._tap.watcher
+        watcher.close()
+        return self._exchange.settle(self._status, watcher.usage, watcher.signed)

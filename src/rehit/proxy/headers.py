@@ -1,0 +1,36 @@
+"""Which headers cross the proxy: all but those that describe one connection, and our own."""
+
+from multidict import CIMultiDict, CIMultiDictProxy
+
+CLIENT_TOKEN = "x-rehit-token"
+OUTCOME = "x-rehit"
+
+_HOP_BY_HOP = (
+    "connection",
+    "keep-alive",
+    "proxy-connection",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+)
+_FOR_US = ("host", "expect", CLIENT_TOKEN)
+_OF_THE_BYTES = ("content-length", "content-encoding", "content-md5", "content-digest", "repr-digest", "digest")
+
+
+def end_to_end(headers: CIMultiDictProxy[str], without: tuple[str, ...] = ()) -> CIMultiDict[str]:
+    kept = headers.copy()
+    named = (name.strip() for value in headers.getall("connection", ()) for name in value.split(","))
+    for name in (*_HOP_BY_HOP, *named, *without):
+        kept.popall(name, None)
+    return kept
+
+
+def for_upstream(headers: CIMultiDictProxy[str], body_changed: bool) -> CIMultiDict[str]:
+    return end_to_end(headers, _FOR_US + _OF_THE_BYTES if body_changed else _FOR_US)
+
+
+def content_coding(headers: CIMultiDictProxy[str]) -> str:
+    return ", ".join(headers.getall("content-encoding", ()))

@@ -1,0 +1,119 @@
+"""Opens the port, sorts the requests that arrive, and drains them on the way out."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from aiohttp import web
+
+from rehit.config import Config
+from rehit.errors import UserError
+from rehit.proxy import access
+from rehit.proxy.books import Books
+from rehit.proxy.call import Call
+from rehit.proxy.headers import CLIENT_TOKEN
+from rehit.proxy.logs import DiscreetLogger, log
+from rehit.proxy.routing import NoRouteError, Router
+from rehit.proxy.tls import server_context
+from rehit.proxy.upstream import Client
+
+_BACKLOG = 4096
+_MAX_HEADER = 2**16
+_DRAIN_POLL = 0.02
+
+
+@asynccontextmanager
+async def running(config: Config) -> AsyncIterator[str]:
+    """Give the base URL. On exit, wait for open calls and flush the ledger; cancel the task to stop waiting."""
+    tls = server_context(config.tls_cert, config.tls_key) if config.tls_cert else None
+    async with AsyncExitStack() as stack:
+        client = Client(config)
+        stack.push_async_callback(client.close)
+        books = Books(config)
+        stack.callback(books.close)
+        proxy = _Proxy(config, client, books)
+        try:
+            listener = await asyncio.get_running_loop().create_server(
+                proxy.server, config.host, config.port, ssl=tls, backlog=_BACKLOG
+            )
+        except (OSError, UnicodeError) as error:
+            raise UserError(f"cannot listen on --host {config.host} --port {config.port}: {_cause(error)}") from None
+        stack.push_async_callback(proxy.drain)
+        stack.callback(listener.close)
+        await books.load_prices()  # Requests are served meanwhile.
+        host, port = listener.sockets[0].getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        yield f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _cause(error: Exception) -> str:
+    number = getattr(error, "errno", None) or 0
+    return os.strerror(number).lower() if number > 0 else "no such address here"
+
+
+class _Proxy:
+    def __init__(self, config: Config, client: Client, books: Books) -> None:
+        self._config = config
+        self._client = client
+        self._books = books
+        self._router = Router(config.upstreams)
+        self._calls: set[asyncio.Task[object]] = set()
+        self._draining = False
+        self.server = web.Server(
+            self._handle,
+            handler_cancellation=True,
+            auto_decompress=False,
+            access_log=None,
+            logger=DiscreetLogger("rehit.http", "WARNING"),
+            max_line_size=_MAX_HEADER,
+            max_field_size=_MAX_HEADER,
+        )
+
+    async def drain(self) -> None:
+        """aiohttp's own shutdown stops reading at once, which would strand a body that is still arriving."""
+        self._draining = True
+        if self._calls:
+            log.info("waiting up to %g s for %d open calls", self._config.drain_seconds, len(self._calls))
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._config.drain_seconds):
+                    while self._calls or self._has_unsent_bytes():
+                        await asyncio.sleep(_DRAIN_POLL)
+        finally:
+            for connection in self.server.connections:
+                if connection.transport:
+                    connection.transport.abort()  # This cancels its call, if it has one.
+            await asyncio.gather(*self._calls, return_exceptions=True)
+            await self.server.shutdown(1)
+
+    def _has_unsent_bytes(self) -> bool:
+        return any(each.transport and each.transport.get_write_buffer_size() for each in self.server.connections)
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        call = Call(request)
+        if f"{call.path}/".startswith(f"{access.OWN_PREFIX}/"):
+            return access.own_page(request, self._config, self._draining)
+        task = asyncio.current_task()
+        assert task
+        self._calls.add(task)
+        task.add_done_callback(self._calls.discard)
+        try:
+            return await self._answer(request, call)
+        finally:
+            call.finish(self._books)
+
+    async def _answer(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
+        if not access.may_relay(request, self._config):
+            return call.refuse(401, f"this rehit needs its client token in the {CLIENT_TOKEN} header")
+        if self._draining:
+            response = call.refuse(503, "rehit is shutting down; try again")
+            response.force_close()
+            return response
+        if "websocket" in request.headers.get("Upgrade", "").lower():
+            return call.refuse(426, "rehit does not relay WebSockets; use HTTP")
+        try:
+            route = self._router.route(call.path)
+        except NoRouteError as error:
+            return call.refuse(404, str(error))
+        return await call.relay(route, self._client, self._books)
