@@ -57,8 +57,6 @@ def _having(content: Json, name: str) -> list[Json]:
 def _part_faults(path: str, content: Json) -> Iterator[Fault]:
     if not _parts(content):
         yield Fault(path, "parts must not be empty")
-    elif content.get("role") != "model" and all(part == {"text": ""} for part in _parts(content)):
-        yield Fault(path, "Unable to submit request because it must have a text parameter")
     for part_path, part in placed(f"{path}.parts", _parts(content)):
         if part.keys() & {"type", "cache_control", "prompt_cache_breakpoint"}:
             yield Fault(part_path, "Invalid JSON payload received. Unknown name")

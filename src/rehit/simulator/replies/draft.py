@@ -42,5 +42,5 @@ def data_event(data: Json) -> bytes:
     return f"data: {json.dumps(data)}\n\n".encode()
 
 
-def named_event(name: str, **fields: Json) -> bytes:
+def named_event(name: str, /, **fields: Json) -> bytes:
     return f"event: {name}\n".encode() + data_event({"type": name, **fields})
