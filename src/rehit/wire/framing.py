@@ -45,6 +45,7 @@ class Events(Document):
     def __init__(self) -> None:
         super().__init__()
         self._after_cr = False
+        self._after_line = False
 
     def feed(self, data: bytes) -> list[bytes]:
         if self._after_cr:
@@ -52,8 +53,10 @@ class Events(Document):
         self._after_cr = data.endswith(b"\r")
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if data.startswith(b"\n") and (self._too_large or self._held.endswith(b"\n")):
+        if self._after_line and data.startswith(b"\n"):
             data = b"\n" + data  # The blank line between two events was split across chunks.
+        if data:
+            self._after_line = data.endswith(b"\n")
         *events, rest = data.split(b"\n\n")
         if events:
             events[0] = self._take(events[0])
