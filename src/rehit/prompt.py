@@ -59,6 +59,8 @@ class Turn(Struct, frozen=True, gc=False):
     tokens: int
     signature: bytes = b""
     """Digest of the signed reasoning that it holds."""
+    form: int = 0
+    """Digest of its tools, calls and results with their key order; 0 if it has none."""
     holds_tag: bool = False
     holds_media: bool = False
     opens: bool = False

@@ -1,6 +1,6 @@
 """A bounded map. Everything that rehit learns or memoises lives in one, so memory stays flat."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -13,10 +13,13 @@ class Recent(Generic[K, V]):
     Two plain dicts take turns, which unlike an exact LRU lets a thousand keys be stored in one C call.
     """
 
-    __slots__ = ("_capacity", "_new", "_old")
+    __slots__ = ("_capacity", "_new", "_old", "_weigh", "_weight")
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, weigh: Callable[[V], int] | None = None) -> None:
+        """With `weigh`, the capacity is a total weight and not a count."""
         self._capacity = capacity
+        self._weigh = weigh
+        self._weight = 0
         self._new: dict[K, V] = {}
         self._old: dict[K, V] = {}
 
@@ -30,6 +33,8 @@ class Recent(Generic[K, V]):
 
     def put(self, key: K, value: V) -> V:
         self._make_room()
+        if self._weigh and key not in self._new:
+            self._weight += self._weigh(value)
         self._new[key] = value
         return value
 
@@ -38,5 +43,5 @@ class Recent(Generic[K, V]):
         self._new.update(dict.fromkeys(keys, value))
 
     def _make_room(self) -> None:
-        if len(self._new) >= self._capacity:
-            self._old, self._new = self._new, {}
+        if len(self._new) + self._weight >= self._capacity:
+            self._old, self._new, self._weight = self._new, {}, 0

@@ -1,4 +1,4 @@
-"""What a provider's cache reads, writes and bills. Behaviour that is not documented takes its less favourable reading."""
+"""What a provider's cache reads, writes and bills. Undocumented behaviour takes its less favourable reading."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -40,11 +40,23 @@ class ProviderCache:
         return self.serve(prefixes, Marking.of(prefixes), rules, now, readable_at)
 
     def serve(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float) -> Usage:
-        if not rules.caches or prefixes.total < rules.min_tokens or not prefixes.blocks:
+        usage = self.quote(prefixes, marking, rules, now)
+        if _is_cacheable(prefixes, rules):
+            store = self._store_every_prefix if rules.matching == "prefix" else self._store_marked
+            store(prefixes, marking, rules, now, readable_at)
+        return usage
+
+    def quote(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float) -> Usage:
+        """Return what a request would be billed, and leave the cache as it is."""
+        if not _is_cacheable(prefixes, rules):
             return Usage(prefixes.total)
         if rules.matching == "prefix":
-            return self._serve_any_prefix(prefixes, rules, now, readable_at)
-        return self._serve_marked(prefixes, marking, rules, now, readable_at)
+            return Usage(prefixes.total, self._longest_shared(prefixes, rules, now))
+        hit, writes = self._hit(prefixes, marking, rules, now), written(prefixes, marking, rules)
+        read = prefixes.through(hit)
+        end = prefixes.through(max(hit, *writes, -1))
+        long_end = prefixes.through(max(hit, *(at for at in writes if writes[at] > rules.short.seconds), -1))
+        return Usage(prefixes.total, read, end - read, long_end - read)
 
     def longest_live(self, prefixes: Prefixes, now: float) -> int:
         """Return the last position that has a readable entry, whether or not a request would find it; or -1."""
@@ -55,12 +67,14 @@ class ProviderCache:
         entry = self._entries.get(key)
         return entry is not None and entry.readable_at <= now < entry.expires_at
 
-    def _serve_marked(
+    def _hit(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float) -> int:
+        longest_first = sorted(lookups(prefixes, marking, rules), reverse=True)
+        return next((at for at in longest_first if self._is_live(prefixes.keys[at], now)), -1)
+
+    def _store_marked(
         self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float
-    ) -> Usage:
-        keys = prefixes.keys
-        hit = max((at for at in lookups(prefixes, marking, rules) if self._is_live(keys[at], now)), default=-1)
-        writes = written(prefixes, marking, rules)
+    ) -> None:
+        keys, hit, writes = prefixes.keys, self._hit(prefixes, marking, rules, now), written(prefixes, marking, rules)
         if hit >= 0:
             self._renew(keys[hit], rules, now)
         for position, lifetime in writes.items():
@@ -75,10 +89,6 @@ class ProviderCache:
                 # These tokens are billed as a read, so nobody has paid for a long lifetime.
                 short = rules.short.seconds
                 self._entries.put(keys[position], Entry(readable_at, now + short, short))
-        read = prefixes.through(hit)
-        end = prefixes.through(max(hit, *writes, -1))
-        long_end = prefixes.through(max(hit, *(at for at in writes if writes[at] > rules.short.seconds), -1))
-        return Usage(prefixes.total, read, end - read, long_end - read)
 
     def _renew(self, key: int, rules: CacheRules, now: float) -> None:
         if entry := self._entries.get(key):
@@ -86,20 +96,22 @@ class ProviderCache:
             lifetime = entry.lifetime if rules.matching == "markers" else rules.short.seconds
             self._entries.put(key, entry._replace(expires_at=max(entry.expires_at, now + lifetime)))
 
-    def _serve_any_prefix(self, prefixes: Prefixes, rules: CacheRules, now: float, readable_at: float) -> Usage:
-        blocks = prefixes.blocks
+    def _longest_shared(self, prefixes: Prefixes, rules: CacheRules, now: float) -> int:
         whole = self._count_live(prefixes.keys, now)
         read = prefixes.through(whole - 1)
-        if whole < len(blocks):
+        if whole < len(prefixes.blocks):
             pieces = _piece_keys(prefixes, whole)
-            read += int(blocks[whole].tokens * self._count_live(pieces, now) / (len(pieces) + 0.5))
-
-        lifetime = rules.short.seconds
-        self._store_row(prefixes.keys, Entry(readable_at, now + lifetime, lifetime), now)
-        for position in _likely_to_branch(prefixes, whole):
-            self._store_row(_piece_keys(prefixes, position), Entry(readable_at, now + lifetime, lifetime), now)
+            read += int(prefixes.blocks[whole].tokens * self._count_live(pieces, now) / (len(pieces) + 0.5))
         read -= read % rules.step_tokens
-        return Usage(prefixes.total, read if read >= rules.min_tokens else 0)
+        return read if read >= rules.min_tokens else 0
+
+    def _store_every_prefix(
+        self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float
+    ) -> None:
+        entry = Entry(readable_at, now + rules.short.seconds, rules.short.seconds)
+        for position in _likely_to_branch(prefixes, self._count_live(prefixes.keys, now)):
+            self._store_row(_piece_keys(prefixes, position), entry, now)
+        self._store_row(prefixes.keys, entry, now)
 
     def _count_live(self, keys: list[int], now: float) -> int:
         """A row is stored whole, so its live keys come first and can be bisected."""
@@ -118,6 +130,21 @@ class ProviderCache:
                 self._entries.put_all(keys[start:end], entry._replace(readable_at=known.readable_at))
             start = end
         self._entries.put_all(keys[start:], entry)
+
+
+def cost_in_tokens(usage: Usage, rules: CacheRules) -> float:
+    """Return the input cost, counted in uncached tokens."""
+    long_write = (rules.long or rules.short).write
+    return (
+        usage.input_tokens
+        + usage.cache_read_tokens * (rules.read - 1)
+        + usage.cache_write_tokens * (rules.short.write - 1)
+        + usage.long_write_tokens * (long_write - rules.short.write)
+    )
+
+
+def _is_cacheable(prefixes: Prefixes, rules: CacheRules) -> bool:
+    return rules.caches and bool(prefixes.blocks) and prefixes.total >= rules.min_tokens
 
 
 def automatic_position(prefixes: Prefixes, rules: CacheRules) -> int:

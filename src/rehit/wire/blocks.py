@@ -61,7 +61,10 @@ class TurnBuilder:
         inner = [lifetime for item in content if (lifetime := lifetime_on(item))] if isinstance(content, list) else []
         self._structure(kind, bare, self._size(bare), path, markable, part, inner)
 
-    def sign(self, signature: Json) -> None:
+    def sign(self, signature: Json, *, is_billed: bool = False) -> None:
+        """A billed signature stands for reasoning that counts as input, with the next block."""
+        if is_billed:
+            self._overhead += tokens.estimate_signature(signature, self._tokenizer)
         if signature:
             self._signature = sha256(self._signature + encode(signature)).digest()[:16]
 
@@ -74,6 +77,7 @@ class TurnBuilder:
 
     def build(self) -> Turn:
         kinds = {block.kind for block in self._blocks}
+        structured = tuple(block.digest for block in self._blocks if block.kind in (Kind.TOOL, Kind.CALL, Kind.RESULT))
         role = Role.TOOL if Kind.RESULT in kinds and self.role is Role.USER else self.role
         return Turn(
             role,
@@ -81,6 +85,7 @@ class TurnBuilder:
             self._identity.digest()[:16],
             sum(block.tokens for block in self._blocks),
             self._signature,
+            hash(structured) if structured else 0,
             self._holds_tag,
             Kind.MEDIA in kinds,
             role is Role.USER and bool(kinds),

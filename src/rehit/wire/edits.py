@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Raw, Struct
 
 from rehit.prompt import Json, Path
 from rehit.wire.document import Document
@@ -133,6 +133,11 @@ class Draft(Document):
     def put(self, path: Path, value: Json) -> None:
         old = self.at(path) if path[-1] in self.at(path[:-1]) else UNSET
         self.make(Put(path, old, value))
+
+    def substitute(self, path: Path, edited: Raw, edits: Iterable[Permute]) -> None:
+        """Put in a value that the same edits, relative to `path`, gave on an earlier request."""
+        self.at(path[:-1])[path[-1]] = edited
+        self.edits += [Permute((*path, *edit.path), edit.order) for edit in edits]
 
 
 def restore(rewritten: bytes, edits: Iterable[Edit]) -> bytes:

@@ -42,7 +42,7 @@ class WireFormat(ABC):
 
     def tool_lists(self, document: Document) -> list[Path]:
         """Return the paths of the lists whose order the caller may have shuffled."""
-        return [("tools",)] if document.root.get("tools") else []
+        return [("tools",)] if isinstance(document.field("tools"), list) else []
 
     def _tools(self, document: Document, tokenizer: str) -> tuple[Turn, ...]:
         raw = raw_bytes(document.root.get("tools"))
@@ -51,7 +51,8 @@ class WireFormat(ABC):
         if known is not None:
             return known
         builders = []
-        for tool in decode(raw) or ():
+        tools = decode(raw) or []
+        for tool in tools if isinstance(tools, list) else [tools]:  # Gemini takes a lone tool unwrapped.
             builders.append(TurnBuilder(Role.SYSTEM, tokenizer, is_message=False))
             self.read_tool(tool, builders[-1])
         return _tool_lists.put(key, tuple(builder.build() for builder in builders))
@@ -83,6 +84,7 @@ def system_texts(
     content = document.at(path)
     if content is None:
         return []
+    found: list[tuple[str, Path, dict[str, Json]]]
     if isinstance(content, str):
         found = [(content, path, {})]
     else:

@@ -49,9 +49,11 @@ class Gemini(WireFormat):
                 builder.tool(declaration, ())
 
     def tool_lists(self, document: Document) -> list[Path]:
-        tools = document.plain("tools") or []
-        inner = [("tools", index, key) for index, tool in enumerate(tools) for key in _DECLARATIONS if key in tool]
-        return [*inner, ("tools",)] if tools else []
+        tools = document.field("tools")
+        entries = [("tools", index) for index in range(len(tools))] if isinstance(tools, list) else []
+        paths = [(*entry, key) for entry in entries for key in _DECLARATIONS if key in document.at(entry)]
+        lists: list[Path] = [path for path in paths if isinstance(document.at(path), list)]
+        return [*lists, ("tools",)] if len(entries) > 1 else lists
 
     def read_turn(self, message: Json, tokenizer: str) -> Turn:
         builder = TurnBuilder(Role.ASSISTANT if message.get("role") == "model" else Role.USER, tokenizer)
@@ -60,7 +62,8 @@ class Gemini(WireFormat):
             raise TypeError("`parts` is not a list")
         for index, part in enumerate(parts):
             path = ("parts", index)
-            builder.sign(_either(part, *_SIGNATURES))
+            if signature := _either(part, *_SIGNATURES):
+                builder.sign(signature, is_billed=True)
             if call := _either(part, "functionCall", "function_call"):
                 builder.call(call, f"{call.get('name')}{encode(call.get('args')).decode()}", path)
             elif result := _either(part, "functionResponse", "function_response"):

@@ -1,0 +1,56 @@
+"""Follows the provider's cache twice, for what we send and for what the caller sent, and keeps each scope's budget."""
+
+from rehit.cache import Marking, Prefixes, ProviderCache
+from rehit.cache.model import cost_in_tokens
+from rehit.cache.savings import direct_usage
+from rehit.plan.budget import Budget
+from rehit.plan.job import Job, Outcome, Plan
+from rehit.prompt import Usage
+from rehit.recent import Recent
+
+_ENTRIES = 60_000
+_NOMINAL_PRICE = 3e-6
+"""USD a token, for a model whose price is unknown or not looked up yet."""
+
+
+class Accounts:
+    def __init__(self) -> None:
+        self.sent = ProviderCache(_ENTRIES)
+        self._direct = ProviderCache(_ENTRIES)
+        self._budgets: Recent[str, Budget] = Recent(20_000)
+        self._prices: Recent[int, float] = Recent(20_000)
+
+    def budget(self, job: Job) -> Budget:
+        return self._budgets.get(job.scope) or self._budgets.put(job.scope, Budget())
+
+    def stake_for(self, job: Job, prefixes: Prefixes, marking: Marking, *, speculative: bool) -> float | None:
+        """Return what this arrangement should cost beyond going direct, or None if the budget has no room for that."""
+        rules, price = job.rules, self._price(job)
+        room = self.budget(job).room(prefixes.total * price, speculative=speculative)
+        if room > 64 * prefixes.total * price:
+            return 0.0  # Far ahead: not worth working out before the request leaves.
+        ours = cost_in_tokens(self.sent.quote(prefixes, marking, rules, job.now), rules)
+        theirs = cost_in_tokens(self._direct.quote(job.prefixes, Marking.of(job.prefixes), rules, job.now), rules)
+        stake = max(ours - theirs, 0) * price
+        return stake if stake <= max(room, 0) else None
+
+    def settle(self, job: Job, plan: Plan, stake: float, outcome: Outcome) -> Usage:
+        """Note a request that succeeded, and return what the caller's own would have been billed."""
+        rules, answered_at = job.rules, outcome.answered_at
+        if outcome.price:
+            self._prices.put(job.lane, outcome.price)
+        sent = self.sent.serve(plan.prefixes, plan.marking, rules, job.now, answered_at)
+        simulated = self._direct.serve(job.prefixes, Marking.of(job.prefixes), rules, job.now, answered_at)
+        billed = outcome.usage or sent
+        direct = direct_usage(billed, sent, simulated, rules)
+        price = self._price(job)
+        self.budget(job).settle(
+            stake,
+            prompt=direct.input_tokens * price,
+            direct=cost_in_tokens(direct, rules) * price,
+            billed=cost_in_tokens(billed, rules) * price,
+        )
+        return direct
+
+    def _price(self, job: Job) -> float:
+        return self._prices.get(job.lane) or _NOMINAL_PRICE

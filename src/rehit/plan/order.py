@@ -1,0 +1,186 @@
+"""Gives tools, enum values and JSON keys one order, where a caller lets it wander."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from rehit.plan.family import Family
+from rehit.plan.layout import Layout
+from rehit.prompt import Json, Kind, Path, Prompt, Turn
+from rehit.recent import Recent
+from rehit.wire import FORMATS
+from rehit.wire.blocks import without_markers
+from rehit.wire.document import Document, decode, encode, raw_bytes
+from rehit.wire.edits import Draft, Permute
+
+_LITERALS = frozenset(("default", "const", "examples", "example", "input_examples"))
+_SPELLINGS = list(product(((", ", ": "), (",", ":")), (True, False)))
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+class _Tool(NamedTuple):
+    name: str
+    exact: int
+    """Digest with enum order, without key order."""
+    loose: int
+    """Digest without either."""
+    form: int
+    """Digest with key order, without enum order."""
+    keys: Json
+    with_sorted_enums: Raw
+    enum_edits: list[Permute]
+
+
+class Orderer:
+    def __init__(self) -> None:
+        self._tools: Recent[int, _Tool] = Recent(2_000_000, lambda tool: len(tool.with_sorted_enums))
+        self._first: Recent[int, int] = Recent(20_000)
+        self._first_keys: Recent[int, tuple[int, Json]] = Recent(16_000)
+        self._settled: Recent[int, bool] = Recent(4_000)
+
+    def observe(self, lane: int, family: Family, draft: Draft, prompt: Prompt, tools_digest: int) -> None:
+        """Note whether the family has sent these same tools in another order."""
+        key = hash((lane, family.number, tools_digest))
+        if not prompt.tools or self._first.get(key):
+            return
+        self._first.put(key, 1)
+        for path in FORMATS[prompt.wire].tool_lists(draft):
+            tools = [self._tool(item) for item in draft.at(path)]
+            loose = [tool.loose for tool in tools]
+            family.shuffles_tools |= self._differs(hash((lane, frozenset(loose))), hash(tuple(loose)))
+            differences = [self._differs(hash((lane, tool.loose)), tool.exact) for tool in tools]
+            family.shuffles_enums |= any(differences)
+
+    def sort(self, draft: Draft, prompt: Prompt, layout: Layout) -> None:
+        for path in FORMATS[prompt.wire].tool_lists(draft) if layout.sort_tools or layout.sort_enums else ():
+            tools = [self._tool(item) for item in draft.at(path)]
+            for index, tool in enumerate(tools):
+                if layout.sort_enums and tool.enum_edits:
+                    draft.substitute((*path, index), tool.with_sorted_enums, tool.enum_edits)
+            order = sorted(range(len(tools)), key=lambda index: tools[index].name)
+            if layout.sort_tools and order != list(range(len(tools))):
+                draft.make(Permute(path, order))
+
+    def restore_key_order(self, lane: int, draft: Draft, prompt: Prompt, tools_digest: int) -> None:
+        """Where a tool or a past call is the same but for its key order, send the order first seen."""
+        if prompt.tools and not self._settled.get(hash((lane, tools_digest))):
+            edits = len(draft.edits)
+            for path in FORMATS[prompt.wire].tool_lists(draft):
+                for index, item in enumerate(draft.at(path)):
+                    tool, key = self._tool(item), hash((lane, "tool", self._tool(item).loose))
+                    form, keys = self._first_keys.get(key) or self._first_keys.put(key, (tool.form, tool.keys))
+                    if form != tool.form:
+                        _reorder(draft, (*path, index), keys)
+            self._settled.put(hash((lane, tools_digest)), len(draft.edits) == edits)
+        field = FORMATS[prompt.wire].turns_field
+        for index, turn in enumerate(prompt.turns, prompt.first_turn):
+            if turn.form and not turn.signature:
+                first = self._first_keys.get(hash(turn.identity) ^ lane)
+                if first is None or first[0] != turn.form:
+                    self._restore_turn(lane, draft, (field, index), turn, first)
+
+    def _restore_turn(self, lane: int, draft: Draft, path: Path, turn: Turn, first: tuple[int, Json] | None) -> None:
+        if first is not None:
+            _reorder(draft, path, first[1])
+            return
+        has_json = any(block.kind is Kind.CALL or block.path[:1] == ("parts",) for block in turn.blocks)
+        keys = _keys(decode(raw_bytes(draft.at(path[:1])[path[1]]))) if has_json else None
+        self._first_keys.put(hash(turn.identity) ^ lane, (turn.form, keys))
+
+    def _differs(self, key: int, order: int) -> bool:
+        return order != (self._first.get(key) or self._first.put(key, order))
+
+    def _tool(self, item: Json) -> _Tool:
+        raw = raw_bytes(item)
+        return self._tools.get(hash(raw)) or self._tools.put(hash(raw), _analyse(raw))
+
+
+def _analyse(raw: bytes) -> _Tool:
+    value = without_markers(decode(raw))
+    edits = list(_enum_edits(value, ()))
+    document = Document(raw)
+    for edit in edits:
+        edit.apply(document)
+    result = document.encode()
+    loose = without_markers(decode(result))
+    function = value.get("function") if isinstance(value.get("function"), dict) else value
+    name = f"{function.get('name', '')} {value.get('type', '')}"
+    digests = hash(_encode_sorted(value)), hash(_encode_sorted(loose)), hash(encode(loose))
+    return _Tool(name, *digests, _keys(value), Raw(result), edits)
+
+
+def _enum_edits(value: Json, path: Path) -> Iterator[Permute]:
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if key == "enum" and isinstance(item, list):
+            order = sorted(range(len(item)), key=[encode(each) for each in item].__getitem__)
+            if order != list(range(len(item))):
+                yield Permute((*path, key), order)
+        elif isinstance(item, dict | list) and (key not in _LITERALS or path[-1:] == ("properties",)):
+            yield from _enum_edits(item, (*path, key))
+
+
+class _Arguments(NamedTuple):
+    """A call's arguments where they travel as a JSON string."""
+
+    keys: Json
+    digest: int
+
+
+def _keys(value: Json, name: str = "") -> Json:
+    """Return the keys of a value in their order, nested like the value, without any of its text."""
+    if isinstance(value, dict):
+        return {key: _keys(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        items = [_keys(item) for item in value]
+        return items if any(items) else None
+    if name == "arguments" and isinstance(value, str):
+        try:
+            return _Arguments(_keys(decode(value)), hash(value))
+        except ValueError:
+            return None
+    return None
+
+
+def _reorder(draft: Draft, path: Path, keys: Json) -> None:
+    node = draft.at(path) if keys else None
+    if isinstance(keys, _Arguments) and isinstance(node, str):
+        _respell(draft, path, node, keys)
+    elif isinstance(keys, dict) and isinstance(node, dict):
+        order = _order_of(list(node), list(keys))
+        if order != list(range(len(node))):
+            draft.make(Permute(path, order))
+        for key in keys.keys() & node.keys():
+            _reorder(draft, (*path, key), keys[key])
+    elif isinstance(keys, list) and isinstance(node, list):
+        for index, inner in enumerate(keys[: len(node)]):
+            _reorder(draft, (*path, index), inner)
+
+
+def _order_of(keys: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    rank = {key: index for index, key in enumerate(wanted)}
+    return sorted(range(len(keys)), key=lambda index: rank.get(keys[index], len(rank)))
+
+
+def _respell(draft: Draft, path: Path, arguments: str, first: _Arguments) -> None:
+    """Rebuild the first spelling from this request's own values; its digest says whether we have."""
+    if hash(arguments) == first.digest:
+        return
+    value = _in_order(decode(arguments), first.keys)
+    for separators, ascii_only in _SPELLINGS:
+        spelt = json.dumps(value, separators=separators, ensure_ascii=ascii_only)
+        if hash(spelt) == first.digest:
+            draft.put(path, spelt)
+            return
+
+
+def _in_order(value: Json, keys: Json) -> Json:
+    if isinstance(value, dict) and isinstance(keys, dict):
+        names = list(value)
+        return {names[at]: _in_order(value[names[at]], keys.get(names[at])) for at in _order_of(names, list(keys))}
+    if isinstance(value, list) and isinstance(keys, list) and len(value) == len(keys):
+        return [_in_order(item, inner) for item, inner in zip(value, keys, strict=True)]
+    return value

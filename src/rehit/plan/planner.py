@@ -1,0 +1,174 @@
+"""Plans one request: learn from it, choose a layout and markers, and hold the result to the loss budget."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from rehit.cache import Marking
+from rehit.plan.accounts import Accounts
+from rehit.plan.arranging import arrange, held_layout, text_restraint
+from rehit.plan.branches import Branches
+from rehit.plan.candidates import Outlook, survey
+from rehit.plan.job import Choice, Job, Outcome, Plan
+from rehit.plan.layout import UNTOUCHED, Layout
+from rehit.plan.learning import Learner, Sighting
+from rehit.plan.markers import MarkerChooser
+from rehit.plan.odds import Offers
+from rehit.plan.order import Orderer
+from rehit.plan.reasons import Change, Restraint
+from rehit.plan.refusals import Refusals
+from rehit.plan.rewriting import Rewrite
+from rehit.plan.signed import Earlier
+from rehit.plan.splitting import choose_splits
+from rehit.policy import Policy
+from rehit.prompt import Usage
+from rehit.recent import Recent
+
+_RETRY_SECONDS = 600
+
+
+@dataclass(slots=True)
+class Attempt:
+    """How one body was last sent, so that a retry is sent the same way."""
+
+    time: float
+    choice: Choice
+    marking: Marking
+    successes: int = 0
+
+
+@dataclass(slots=True)
+class Planned:
+    plan: Plan
+    sighting: Sighting
+    stake: float = 0.0
+    attempt: Attempt | None = None
+
+
+class Planner:
+    def __init__(self, policy: Policy, label: Callable[[str], str], *, durable: bool) -> None:
+        self._policy, self._durable = policy, durable
+        self._learner = Learner(policy, label)
+        self._orderer = Orderer()
+        self._branches = Branches()
+        self._offers = Offers()
+        self._attempts: Recent[int, Attempt] = Recent(4_000)
+        self.accounts = Accounts()
+        self.refusals = Refusals()
+
+    def observe(self, job: Job, restraint: Restraint) -> Planned:
+        return Planned(Plan.original(job, restraint), self._learner.sight(job))
+
+    def plan(self, job: Job, earlier: Earlier) -> Planned:
+        sighting = self._learner.sight(job)
+        self._orderer.observe(job.lane, sighting.family, job.peek(), job.prompt, job.tools_digest)
+        key = hash((job.lane, job.body))
+        retried = self._attempts.get(key)
+        if retried and job.now - retried.time > _RETRY_SECONDS:
+            retried = None
+        choice = self._choose(job, sighting, earlier, retried)
+        if choice is None:
+            return Planned(Plan.original(job, self._why_not(job)), sighting)
+
+        planned = self._build(job, sighting, choice, retried)
+        sighting.visit.layout = planned.plan.layout
+        if planned.plan.restraint is not Restraint.BUDGET:
+            attempt = Attempt(job.now, choice, planned.plan.marking, retried.successes if retried else 0)
+            planned.attempt = self._attempts.put(key, attempt)
+        return planned
+
+    def with_layout(self, job: Job, layout: Layout, restraint: Restraint) -> Plan:
+        """Return the least that keeps a layout: its text, and the caller's own markers."""
+        rewrite = Rewrite(job, self._orderer)
+        rewrite.move(layout, [Change.KEPT_LAYOUT])
+        rewrite.split(layout.splits)
+        return rewrite.finish(layout, rewrite.asked(), restraint)
+
+    def settle(self, job: Job, planned: Planned, outcome: Outcome) -> Usage | None:
+        """Take in the outcome, and return what the caller's own request would have been billed."""
+        if not outcome.succeeded or job.prompt.provider_history:
+            self.accounts.budget(job).settle(planned.stake)
+            return outcome.usage
+        planned.sighting.visit.reply_signed = outcome.signed
+        if planned.attempt:
+            planned.attempt.successes += 1
+        return self.accounts.settle(job, planned.plan, planned.stake, outcome)
+
+    def _choose(self, job: Job, sighting: Sighting, earlier: Earlier, retried: Attempt | None) -> Choice | None:
+        """Return None if the request is not to get even markers."""
+        policy, ban = self._policy, self.refusals.ban(job)
+        if earlier.layout not in (None, UNTOUCHED):
+            sighting.visit.began_elsewhere = False  # We began it, in another process.
+        held = held_layout(job, sighting, earlier, policy)
+        restraint = text_restraint(job, sighting, earlier, policy, durable=self._durable)
+        if held is not None and held != UNTOUCHED:
+            return Choice(held, {Change.KEPT_LAYOUT}, reorders_keys=not restraint, is_held=True)
+        if self._why_not(job):
+            return None
+        if restraint or ban.text or held is not None:
+            reorders = not restraint and not ban.text
+            return Choice(restraint=Restraint.REFUSED if ban.text else restraint, reorders_keys=reorders)
+        if retried and not ban.until:
+            return Choice(retried.choice.layout, retried.choice.causes, retried.choice.restraint, reorders_keys=True)
+        rules = job.rules
+        if policy.carrier == "user" or ban.system_messages:
+            rules = replace(rules, system_messages=False, extra_system_block=False)
+        return arrange(job, replace(rules, max_markers=0) if ban.markers else rules, sighting)
+
+    def _why_not(self, job: Job) -> Restraint:
+        prompt, rules = job.prompt, job.rules
+        if self._policy.mode == "drain":
+            return Restraint.MODE
+        if not rules.caches:
+            return Restraint.NO_CACHE
+        tokens = (
+            sum([turn.tokens for turn in (*prompt.tools, *prompt.turns)]) + bool(prompt.tools) * rules.tools_overhead
+        )
+        tokens += sum(text.block.tokens for text in prompt.system)
+        return Restraint.TOO_SHORT if tokens < rules.min_tokens * 0.85 or not prompt.turns else Restraint.NONE
+
+    def _build(self, job: Job, sighting: Sighting, choice: Choice, retried: Attempt | None) -> Planned:
+        marks = job.rules.max_markers > 0 and not self.refusals.ban(job).markers
+        rewrite, just_shared = Rewrite(job, self._orderer), sighting.template_changed and bool(choice.layout.moves)
+        if choice.reorders_keys:
+            rewrite.restore_key_order()
+        rewrite.move(choice.layout, choice.causes)
+        if choice.may_split and marks:
+            splits, found = choose_splits(self._branches, job, sighting, choice.layout, rewrite.prompt, rewrite.draft)
+            choice.layout, just_shared = replace(choice.layout, splits=splits), just_shared or found
+        rewrite.split(choice.layout.splits)
+
+        speculative = sighting.family.requests == 1
+        markings: Iterable[Marking] = [rewrite.asked()]
+        if marks:
+            owner = job.lane if sighting.family.requests == 1 else sighting.family.number
+            outlook = survey(rewrite.prefixes, choice, job.rules, self._offers, owner, just_shared, job.now)
+            speculative = not any(candidate.proven for candidate in outlook.candidates)
+            markings = self._markings(job, rewrite, choice.layout, outlook)
+            # The second success shows a request that is simply repeated, and that may deserve more markers.
+            if retried and retried.successes < 2 and retried.choice.layout == choice.layout:
+                markings = [retried.marking]
+        plan, stake = self._within_budget(job, rewrite, choice, markings, speculative)
+        return Planned(plan, sighting, stake)
+
+    def _markings(self, job: Job, rewrite: Rewrite, layout: Layout, outlook: Outlook) -> Iterator[Marking]:
+        """Yield the best marking, then a more careful one."""
+        live = self.accounts.sent.longest_live(rewrite.prefixes, job.now)
+        chooser = MarkerChooser(rewrite.prefixes, job.rules, outlook, rewrite.asked(), live)
+        for careful in (False, True):
+            yield chooser.choose(was_split=bool(layout.splits), is_rewritten=rewrite.is_edited, proven_only=careful)
+
+    def _within_budget(
+        self, job: Job, rewrite: Rewrite, choice: Choice, markings: Iterable[Marking], speculative: bool
+    ) -> tuple[Plan, float]:
+        for marking in markings:
+            stake: float | None = 0.0
+            if rewrite.is_edited or marking != rewrite.asked():
+                stake = self.accounts.stake_for(job, rewrite.prefixes, marking, speculative=speculative)
+            if stake is not None:
+                self.accounts.budget(job).stake(stake, speculative=speculative)
+                return rewrite.finish(choice.layout, marking, choice.restraint), stake
+        if choice.is_held:
+            return rewrite.finish(choice.layout, rewrite.asked(), Restraint.BUDGET), 0.0
+        return Plan.original(job, Restraint.BUDGET), 0.0

@@ -1,0 +1,85 @@
+"""Builds the body that goes upstream, step by step, and notes which steps changed anything."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from rehit.cache import Marking, Prefixes
+from rehit.plan import render
+from rehit.plan.job import Job, Plan
+from rehit.plan.layout import Layout, Split
+from rehit.plan.markers import write_markers
+from rehit.plan.order import Orderer
+from rehit.plan.reasons import Change, Restraint
+from rehit.prompt import Prompt
+
+
+class Rewrite:
+    def __init__(self, job: Job, orderer: Orderer) -> None:
+        self._job, self._orderer = job, orderer
+        self.draft = job.take_draft()
+        self._changes: dict[Change, None] = {}
+        self._read = 0, job.prompt
+        self._prefixes: Prefixes | None = None
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.draft.edits)
+
+    @property
+    def prompt(self) -> Prompt:
+        """The prompt as it reads after the edits so far."""
+        if self._read[0] != len(self.draft.edits):
+            self._read = len(self.draft.edits), self._job.reread(self.draft)
+        return self._read[1]
+
+    @property
+    def prefixes(self) -> Prefixes:
+        """To be asked for only once the text is final."""
+        if self._prefixes is None:
+            job = self._job
+            self._prefixes = Prefixes(self.prompt, job.rules, job.scope) if self.is_edited else job.prefixes
+        return self._prefixes
+
+    def restore_key_order(self) -> None:
+        with self._noting([Change.KEY_ORDER]):
+            self._orderer.restore_key_order(self._job.lane, self.draft, self._job.prompt, self._job.tools_digest)
+
+    def move(self, layout: Layout, causes: Iterable[Change]) -> None:
+        with self._noting([Change.SORTED_TOOLS]):
+            self._orderer.sort(self.draft, self._job.prompt, layout)
+        with self._noting(sorted(causes) if layout.moves else [Change.MARKED]):
+            render.Renderer(self.draft, self._job.prompt, layout).move()
+
+    def split(self, splits: tuple[Split, ...]) -> None:
+        if splits:
+            with self._noting([Change.SPLIT]):
+                render.split(self.draft, self.prompt, splits)
+
+    def asked(self) -> Marking:
+        """Return the caller's markers. One on a tool means "up to here", so it stays put when tools are sorted."""
+        present, tools = Marking.of(self.prefixes), self.prefixes.system.start
+        if Change.SORTED_TOOLS not in self._changes or not any(at < tools for at in present.explicit):
+            return present
+        blocks = self.prefixes.blocks
+        if any(blocks[at].pinned_markers or not blocks[at].markable for at in present.explicit if at < tools):
+            return present
+        on_tools = {at: lifetime for at, lifetime in self._job.prefixes.markers().items() if at < tools}
+        others = {at: lifetime for at, lifetime in present.explicit.items() if at >= tools}
+        return Marking(on_tools | others, present.automatic)
+
+    def finish(self, layout: Layout, marking: Marking, restraint: Restraint) -> Plan:
+        asked = self.asked()
+        if marking.explicit.items() - asked.explicit.items():
+            self._changes[Change.MARKED] = None
+        if asked.explicit.keys() - marking.explicit.keys() or marking.automatic != asked.automatic:
+            self._changes[Change.UNMARKED] = None
+        write_markers(self.draft, self.prefixes, marking, self._job.rules)
+        body = self.draft.encode() if self.is_edited else None
+        return Plan(self.prefixes, marking, body, layout, self.draft.edits, tuple(self._changes), restraint)
+
+    @contextmanager
+    def _noting(self, changes: Iterable[Change]) -> Iterator[None]:
+        before = len(self.draft.edits)
+        yield
+        if len(self.draft.edits) > before:
+            self._changes.update(dict.fromkeys(changes))

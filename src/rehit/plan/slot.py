@@ -1,0 +1,104 @@
+"""What has been seen of one slot of a family, and what follows from it."""
+
+from rehit.plan.text import wording
+from rehit.plan.text.parts import Form
+from rehit.providers.rules import CacheRules
+
+SMALL_TOKENS = 300
+_REMEMBERED_VALUES = 64
+_MEMORY = 0.97
+_DORMANT_REQUESTS = 30
+_PLACEHOLDER_TOKENS = 16
+_HISTORY_TO_COME = 600
+
+
+class Slot:
+    __slots__ = (
+        "_changes",
+        "_fixed_wording",
+        "_flips",
+        "_last",
+        "_novelty",
+        "_seen",
+        "_steady",
+        "_turns",
+        "doubtful",
+        "moved",
+        "tokens",
+    )
+
+    def __init__(self, *, steady_turns: int = 0) -> None:
+        """`steady_turns` is for how long this text was taken to be fixed before it first differed."""
+        self.moved = False
+        self.tokens = 0
+        self.doubtful = steady_turns >= _DORMANT_REQUESTS // 2
+        """It may have been edited once and not be a slot at all."""
+        self._turns = float(min(steady_turns, _DORMANT_REQUESTS))
+        self._changes = 0.0
+        self._flips = -1
+        self._steady = 0
+        self._last: str | None = None
+        self._fixed_wording = False
+        self._novelty = 1.0
+        self._seen: dict[int, float] = {}
+
+    def observe(
+        self, value: str, tokens: int, form: Form | None, now: float, lifetime: float, changed: bool | None
+    ) -> None:
+        """`changed` says whether the value differs from the conversation's last; None at its start."""
+        if value == self._last:
+            self._steady += 1
+        else:
+            self._fixed_wording = form is Form.PROSE and wording.has_fixed_wording(value, self._last or "")
+            self._flips, self._steady, self._last = self._flips + 1, 0, value
+        self.tokens = max(tokens, self.tokens * 9 // 10)
+        last_seen = self._seen.pop(hash(value), None)
+        self._seen[hash(value)] = now
+        if len(self._seen) > _REMEMBERED_VALUES:
+            del self._seen[next(iter(self._seen))]
+        if changed is not False:
+            is_novel = last_seen is None or now - last_seen > lifetime
+            self._novelty += (is_novel - self._novelty) / 8
+        if changed is not None:
+            self._turns = self._turns * _MEMORY + 1
+            self._changes = self._changes * _MEMORY + changed
+
+    @property
+    def is_dormant(self) -> bool:
+        return not self.moved and self._flips <= 1 and self._steady >= _DORMANT_REQUESTS // 4
+
+    @property
+    def is_new(self) -> bool:
+        return self._last is None
+
+    @property
+    def has_varied(self) -> bool:
+        return self._flips > 0
+
+    @property
+    def has_history(self) -> bool:
+        return self._turns > 0
+
+    def is_data(self, form: Form) -> bool:
+        return form is not Form.PROSE or self._fixed_wording
+
+    def is_proven(self, form: Form) -> bool:
+        """One difference may be an edit of the prompt. It is enough only for data in a young family."""
+        if form in (Form.CLOCK, Form.DECLARED):
+            return self._flips >= 1
+        return self._flips >= (1 if self.is_data(form) and not self.doubtful else 2)
+
+    def pays_to_move(self, behind: int) -> bool:
+        """Whether its new values cost more, in `behind` tokens of shared text, than it is worth to leave it."""
+        loss = self._novelty * behind
+        if self.tokens <= SMALL_TOKENS:
+            return self.moved or loss > 2 * _PLACEHOLDER_TOKENS
+        if self.moved:
+            return self._novelty > 0.15
+        return len(self._seen) > 2 and self._novelty > 0.5 and loss > self.tokens / 8
+
+    def pays_to_ride(self, history: int, rules: CacheRules) -> bool:
+        """Whether sending it uncached every turn is cheaper than losing the history whenever it changes."""
+        chance = self._changes / (self._turns + 0.25)
+        at_stake = (history + _HISTORY_TO_COME + self.tokens) * (rules.short.write - rules.read)
+        return chance * at_stake > (self.tokens + _PLACEHOLDER_TOKENS) * (1 - rules.read)

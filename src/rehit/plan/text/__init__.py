@@ -1,0 +1,1 @@
+"""What can be told from the text of a system prompt: its sentences, blocks and clocks, and what is data."""

@@ -1,0 +1,95 @@
+"""Tells data from instructions. Only data may leave the system prompt for a user turn, so doubt means prose."""
+
+import re
+from difflib import SequenceMatcher
+from enum import Enum
+
+
+class Line(Enum):
+    BLANK = "blank"
+    HEADING = "heading"
+    ITEM = "item"
+    LABELLED = "labelled"
+    PROSE = "prose"
+
+
+_HEADING = re.compile(
+    r"#{1,6} .*|.{1,120}[:：]\**|\*\*[^*]{1,60}\*\*|\[[^\]]{1,60}\]"
+    r"|[=-]{2,} ?[^=-].{0,60} ?[=-]{2,}|[A-Z][A-Z _]{3,40}"
+)
+_ITEM = re.compile(r"(?:[-*+•·] |\d{1,3}[.)] |\[[^\]]{1,40}\]:? |\||[{}\[\]\"])")
+_LABELLED = re.compile(r"[^\s:：=]{1,40}(?: [^\s:：=.]{1,30}){0,5}(?::\**\s|：| ?= ?)\s*\S")
+
+_VERBS = (
+    "never|always|do not|don't|don’t|please|be|use|avoid|refuse|answer|reply|respond|ignore|make sure|ensure|only"
+    "|keep|offer|tell|ask|say|speak|write|treat|follow|give|issue|approve|deny|decline|escalate|act|remember to"
+)
+_DIRECTIVE = re.compile(
+    rf"(?:^|[.!:>] |>|[\n\x1e])[\s*•\d.)-]{{0,8}}(?:{_VERBS}) [^\s:]"
+    r"|\b(?:you|assistant|agent|model) (?:must|should|shall|may|can|cannot|can't|will|are (?:not|allowed|to)|need to)\b"
+    r"|\b(?:is|are) (?:not )?(?:allowed|forbidden|prohibited|permitted)\b|\bunder no\b"
+    r"|(?:세요|십시오|하라|마라|할 것|말 것|야 합니다|야 한다|안 됩니다|금지|ください|てはいけ)(?:[.!。]|\s*$)|请勿|不要|必须",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NAMES_RULES = re.compile(
+    r"rule|instruction|polic(?:y|ies)\b|guideline|guardrail|restriction|constraint|permission|persona\b|system"
+    r"|규칙|지침|정책|지시|ルール|规则",
+    re.IGNORECASE,
+)
+_NAMES_DATA = re.compile(
+    r"memor|recall|remember|summar|profile|context|retriev|document|excerpt|passage|snippet|result|source|histor"
+    r"|so far|earlier|previous|facts|notes|status|state\b|record|\bdata|detail|\binfo|environment|\benv\b|relevant"
+    r"|about (?:the|this) |기억|메모|요약|프로필|정보|문서|검색|기록|상태|記憶|要約|情報|记忆|摘要|信息",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[A-Za-z']+|\d+|\S")
+_TURNS_MEANING = frozenset(("not", "no", "never", "always", "cannot", "can't", "don't", "must", "may", "should"))
+_LONGEST_FIXED_WORDING = 600
+
+
+def line_kind(line: str) -> Line:
+    bare = line.strip()
+    if not bare:
+        return Line.BLANK
+    if _ITEM.match(bare) or line.startswith(("  ", "\t")):
+        return Line.ITEM
+    if _HEADING.fullmatch(bare):
+        return Line.HEADING
+    return Line.LABELLED if _LABELLED.match(bare) else Line.PROSE
+
+
+def is_directive(text: str) -> bool:
+    return _DIRECTIVE.search(text) is not None
+
+
+def is_data_line(line: str) -> bool:
+    return line_kind(line) in (Line.ITEM, Line.LABELLED) and not is_directive(line)
+
+
+def names_rules(name: str) -> bool:
+    """Whether a tag or heading announces instructions."""
+    return not names_data(name) and (_NAMES_RULES.search(name) is not None or is_directive(name))
+
+
+def names_data(name: str) -> bool:
+    return _NAMES_DATA.search(name) is not None
+
+
+def has_fixed_wording(one: str, other: str) -> bool:
+    """Whether two texts are one wording around different values."""
+    if max(len(one), len(other)) > _LONGEST_FIXED_WORDING:
+        return False
+    words, other_words = _WORD.findall(one), _WORD.findall(other)
+    matcher = SequenceMatcher(None, words, other_words, autojunk=False)
+    differing = [
+        word
+        for operation, start, end, other_start, other_end in matcher.get_opcodes()
+        if operation != "equal"
+        for word in (*words[start:end], *other_words[other_start:other_end])
+        if word.isalpha() or "'" in word
+    ]
+    if differing and (is_directive(one) or is_directive(other)):
+        return False
+    total = sum(word.isalpha() for word in (*words, *other_words))
+    plain = sum(not word[0].isupper() for word in differing)  # Names count as values, however many there are.
+    return plain * 2 <= total - len(differing) + 1 and _TURNS_MEANING.isdisjoint(map(str.lower, differing))
