@@ -60,20 +60,19 @@ class _Run:
         self._engine, self._emit, self._priced_today = engine, emit, priced_today
         self._store = MemoryStore()
         self._original, self._optimized = ProviderCache(), ProviderCache()
-        self._now = 0.0
         self._in_flight: list[tuple[float, int, Exchange, int, Usage | None, bool]] = []
         self._order = count()
 
     def play(self, timed: Timed) -> Row:
         entry, call = timed.entry, timed.call
         self.settle_until(entry.time)
-        self._now = entry.time
         if call is None:
             if self._emit:
                 self._emit(entry)
             return Row(time=entry.time, session=entry.session, skipped="unreadable" if wire_of(entry) else "other-path")
 
-        exchange, provider = self._engine.exchange(call.request, lambda: self._now), _Provider(entry, call, self._emit)
+        provider = _Provider(entry, call, timed.replied_at, self._emit)
+        exchange = self._engine.exchange(call.request, lambda: provider.now)
         own_error = exchange.run(self._store, provider.send)
         account = account_of(call.request)
         original = self._original.send(account, call.prompt, call.rules, entry.time, timed.replied_at)
@@ -86,8 +85,8 @@ class _Run:
             time=entry.time,
             session=entry.session,
             model=call.prompt.model,
-            original=self._bill(original, call),
-            optimized=self._bill(optimized, call),
+            original=self._bill(original, call, entry.time),
+            optimized=self._bill(optimized, call, entry.time),
             changes=exchange.changes,
             restraint=exchange.restraint,
             refused=provider.refusal or ("rehit answered with an error of its own" if own_error else ""),
@@ -95,25 +94,27 @@ class _Run:
 
     def settle_until(self, time: float) -> None:
         while self._in_flight and self._in_flight[0][0] <= time:
-            self._now, _, exchange, status, usage, signed = heapq.heappop(self._in_flight)
+            _, _, exchange, status, usage, signed = heapq.heappop(self._in_flight)
             exchange.settle(status, usage, signed)
 
-    def _bill(self, usage: Usage, call: Call) -> Bill:
+    def _bill(self, usage: Usage, call: Call, time: float) -> Bill:
         # A nominal time, such as 0, is priced at today's rates.
-        cost = cost_of(usage, call.rules, 0 if self._priced_today else self._now)
+        cost = cost_of(usage, call.rules, 0 if self._priced_today else time)
         return Bill.of(usage, cost.input if cost else None)
 
 
 class _Provider:
     """Answers the engine for one request. The original is taken to have worked, since it is in the log."""
 
-    def __init__(self, entry: Entry, call: Call, emit: Emit | None) -> None:
-        self._entry, self._call, self._emit = entry, call, emit
+    def __init__(self, entry: Entry, call: Call, replied_at: float, emit: Emit | None) -> None:
+        self._entry, self._call, self._replied_at, self._emit = entry, call, replied_at, emit
+        self.now = entry.time
+        """The exchange's clock, which moves on when the reply starts."""
         self.accepted: Prompt = call.prompt
         self.refusal = ""
 
     def send(self, body: bytes | None) -> Reply:
-        request = self._call.request
+        request, self.now = self._call.request, self._replied_at
         if self._emit:
             self._emit(structs.replace(self._entry, body=body or request.body))
         if body is None:
