@@ -2,6 +2,8 @@ import asyncio
 import json
 import logging
 import socket
+import sqlite3
+from contextlib import closing
 
 import pytest
 from proxy_rig import (
@@ -24,6 +26,7 @@ from proxy_rig import (
 
 from rehit.proxy import running
 from rehit.proxy.process import allow_many_connections
+from rehit.store.ledger_schema import LEDGER_FILE
 
 BOTH_KINDS = pytest.mark.parametrize("path", ["/v1/messages", "/v1/files"])
 GEMINI = "/v1beta/models/gemini-2.5-flash:generateContent"
@@ -281,3 +284,14 @@ async def test_unusable_data_folder_costs_no_traffic(tmp_path, caplog):
     async with proxied(tmp_path / "file" / "data") as (_, url):
         assert (await ask(url, request(body=LONG))).body == ANSWER
     assert "layouts will not outlive this process" in caplog.text
+
+
+@pytest.mark.parametrize(("retention_days", "rows"), [(None, 2), (30, 1)])
+async def test_retention_setting_deletes_old_ledger_rows(tmp_path, retention_days, rows):
+    async with proxied(tmp_path) as (_, url):
+        await ask(url)
+    with closing(sqlite3.connect(tmp_path / LEDGER_FILE, isolation_level=None)) as ledger:
+        ledger.execute("UPDATE requests SET time = time - 31 * 86400")
+    async with proxied(tmp_path, retention_days=retention_days) as (_, url):
+        await ask(url)
+    assert len(ledger_rows(tmp_path)) == rows

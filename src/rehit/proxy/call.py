@@ -56,7 +56,7 @@ class Call:
         except web.RequestPayloadError:
             return self.refuse(400, "the request's body is not valid HTTP")
         except (asyncio.CancelledError, ConnectionError):
-            self._ending = "the caller left"
+            self._ending = "the caller's connection closed"
             raise
 
     def finish(self, books: Books) -> None:

@@ -1,6 +1,7 @@
 """The proxy as a process of its own: its event loop, signals, limits and log."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import signal
@@ -18,10 +19,12 @@ else:
     from uvloop import run
 
 _OPEN_FILES = 65_536
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
 
 def serve_until_stopped(config: Config) -> None:
     allow_many_connections()
+    _reuse_large_buffers()
     with closing(BackgroundHandler()) as handler:
         log.addHandler(handler)
         log.setLevel(logging.WARNING if config.quiet else logging.INFO)
@@ -39,6 +42,13 @@ def allow_many_connections() -> None:
         if 0 <= soft < wanted:
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def _reuse_large_buffers() -> None:
+    """glibc hands freed buffers back to the kernel, and faulting them in again doubles the cost of relaying 1 MB."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_TRIM_THRESHOLD, 32 * 2**20)
+        mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
 
 
 async def _serve(config: Config) -> None:
