@@ -17,7 +17,7 @@ from rehit.replay.calls import Call, as_model, call_of, wire_of
 from rehit.replay.entry import Entry, decoded
 from rehit.replay.result import Bill, Result, Row
 from rehit.replay.timing import REPLY_DELAY, Timed, with_reply_times
-from rehit.simulator.accounts import account_of
+from rehit.scopes import scope_of
 from rehit.simulator.checks import faults_of
 from rehit.simulator.signatures import would_sign
 from rehit.steps import Reply
@@ -74,10 +74,10 @@ class _Run:
         provider = _Provider(entry, call, timed.replied_at, self._emit)
         exchange = self._engine.exchange(call.request, lambda: provider.now)
         own_error = exchange.run(self._store, provider.send)
-        account = account_of(call.request)
-        original = self._original.send(account, call.prompt, call.rules, entry.time, timed.replied_at)
+        scope = scope_of(call.request)
+        original = self._original.send(scope, call.prompt, call.rules, entry.time, timed.replied_at)
         # A request that rehit failed is billed as the original, so that failing never shows as a saving.
-        optimized = self._optimized.send(account, provider.accepted, call.rules, entry.time, timed.replied_at)
+        optimized = self._optimized.send(scope, provider.accepted, call.rules, entry.time, timed.replied_at)
         signed = call.request.wire != "chat" and would_sign(call.rules, call.prompt.thinking)
         status, usage, signed = (own_error.status, None, False) if own_error else (200, optimized, signed)
         heapq.heappush(self._in_flight, (timed.replied_at, next(self._order), exchange, status, usage, signed))

@@ -11,7 +11,7 @@ from rehit.prompt import Json, Usage, WireName
 from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.providers.tokens import estimate
-from rehit.simulator.accounts import account_of
+from rehit.scopes import scope_of
 from rehit.simulator.checks import Fault, faults_of
 from rehit.simulator.replies import WRITERS
 from rehit.simulator.replies.draft import THOUGHT, Draft
@@ -65,7 +65,7 @@ class Simulator:
         dropped = drop_unbound(body, rules) if request.wire == "anthropic" else []
         billed = json.dumps(body).encode() if dropped else request.body
         prompt = read_prompt(request.wire, request.path, request.headers, billed, rules)
-        usage = self._cache.send(account_of(request), prompt, rules, now, now + self.latency)
+        usage = self._cache.send(scope_of(request), prompt, rules, now, now + self.latency)
         silent = _only_warms(body)
         answer = Answer() if silent else self._answer(body)
         signed = not silent and request.wire != "chat" and would_sign(rules, prompt.thinking)
