@@ -1,6 +1,8 @@
 """Sends the shop's traffic over HTTP to a simulated provider: once direct, once through the real proxy."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import time
@@ -46,7 +48,22 @@ class Comparison(Struct, frozen=True):
 
 
 async def compare_all() -> list[Comparison]:
-    return [await _compare(model, wire) for model, wire in MODELS.items()]
+    with _no_http_proxy():
+        return [await _compare(model, wire) for model, wire in MODELS.items()]
+
+
+@contextmanager
+def _no_http_proxy() -> Iterator[None]:
+    """A company's HTTP proxy cannot reach a provider on this machine's loopback interface."""
+    before = os.environ.get("no_proxy")  # noqa: SIM112 (the lower-case name wins)
+    os.environ.update(no_proxy="*")
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("no_proxy")
+        else:
+            os.environ.update(no_proxy=before)
 
 
 async def _compare(model: str, wire: WireName) -> Comparison:

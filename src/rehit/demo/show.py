@@ -23,7 +23,7 @@ def print_demo(comparisons: Sequence[Comparison], console: Console) -> None:
     )
     console.print("Simulated input bill, direct -> through rehit", style="bold")
     console.print(_bills(comparisons))
-    console.print("Real OpenAI and Gemini caches are best effort, and hit less often than this.\n")
+    console.print("Real OpenAI and Gemini caches are best effort, and may hit far less often.\n")
     first = comparisons[0]
     console.print(f"What rehit changed in the last request to {first.model}", style="bold")
     for line in changed_lines(first.written, first.sent):
