@@ -55,7 +55,7 @@ async def compare_all() -> list[Comparison]:
 @contextmanager
 def _no_http_proxy() -> Iterator[None]:
     """A company's HTTP proxy cannot reach a provider on this machine's loopback interface."""
-    before = os.environ.get("no_proxy")  # noqa: SIM112 (the lower-case name wins)
+    before = os.environ.get("no_proxy")  # The lower-case name wins.
     os.environ.update(no_proxy="*")
     try:
         yield
