@@ -28,6 +28,8 @@ Steps = Generator[Step, Any, Reply | None]
 
 _log = logging.getLogger("rehit")
 _PRICE_PROBE = Usage(1000)
+_LARGEST_BODY = 48 * 2**20
+_MOST_VALUES = 1_000_000
 
 
 class Engine:
@@ -151,6 +153,8 @@ class Exchange:
 
     def _read(self) -> Job:
         request = self._request
+        if _is_too_large(request.body):
+            raise UnreadableError("the body is too large to plan")
         draft = Draft(request.body)
         model = model_in(request.wire, request.path, draft)
         self._rules = self._engine.rulebook.rules_for(request.upstream, request.wire, model)
@@ -248,3 +252,8 @@ class Exchange:
         if reply:
             message += f" The upstream answered {reply.status}: {reply.body[:1000].decode(errors='replace')}"
         return Reply(503, error_body(self._request.wire, 503, message))
+
+
+def _is_too_large(body: bytes) -> bool:
+    """No provider takes such a body, and planning it would hold up every other request."""
+    return len(body) > _LARGEST_BODY or (len(body) > 2 * _MOST_VALUES and body.count(b",") > _MOST_VALUES)

@@ -55,7 +55,7 @@ class ProviderCache:
         hit, writes = self._hit(prefixes, marking, rules, now), written(prefixes, marking, rules)
         read = prefixes.through(hit)
         end = prefixes.through(max(hit, *writes, -1))
-        long_end = prefixes.through(max(hit, *(at for at in writes if writes[at] > rules.short.seconds), -1))
+        long_end = prefixes.through(max(hit, *_long_ends(writes, rules), -1))
         return Usage(prefixes.total, read, end - read, long_end - read)
 
     def longest_live(self, prefixes: Prefixes, now: float) -> int:
@@ -69,7 +69,17 @@ class ProviderCache:
 
     def _hit(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float) -> int:
         longest_first = sorted(lookups(prefixes, marking, rules), reverse=True)
-        return next((at for at in longest_first if self._is_live(prefixes.keys[at], now)), -1)
+        hits = [at for at in longest_first if self._is_live(prefixes.keys[at], now)]
+        if rules.matching == "message_ends":
+            # Tokens that a marker lifts from the short lifetime to the long one are written again.
+            long_end = max(_long_ends(written(prefixes, marking, rules), rules), default=-1)
+            if long_end >= 0 and not any(at >= long_end and self._is_long(prefixes.keys[at], rules) for at in hits):
+                hits = [at for at in hits if self._is_long(prefixes.keys[at], rules)]
+        return hits[0] if hits else -1
+
+    def _is_long(self, key: int, rules: CacheRules) -> bool:
+        entry = self._entries.get(key)
+        return entry is not None and entry.lifetime > rules.short.seconds
 
     def _store_marked(
         self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float
@@ -143,6 +153,10 @@ def cost_in_tokens(usage: Usage, rules: CacheRules) -> float:
     )
 
 
+def _long_ends(writes: Mapping[int, int], rules: CacheRules) -> list[int]:
+    return [position for position, lifetime in writes.items() if lifetime > rules.short.seconds]
+
+
 def _is_cacheable(prefixes: Prefixes, rules: CacheRules) -> bool:
     return rules.caches and bool(prefixes.blocks) and prefixes.total >= rules.min_tokens
 
@@ -167,7 +181,8 @@ def lookups(prefixes: Prefixes, marking: Marking, rules: CacheRules) -> set[int]
     """Return the positions at which the provider looks for an entry."""
     if rules.matching == "message_ends":
         ends = [*islice(prefixes.message_ends(), rules.look_back + 1), *prefixes.system[-1:]]
-        return {*marking.explicit, *(ends if marking.automatic else ())}
+        marked = sorted(marking.explicit)
+        return {*marked[:2], *marked[-50:], *(ends if marking.automatic else ())}
     starts = [*marking.explicit, *([automatic_position(prefixes, rules)] if marking.automatic else ())]
     return {position for start in starts for position in _look_back(prefixes, start, rules)}
 

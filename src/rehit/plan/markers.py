@@ -38,8 +38,9 @@ class MarkerChooser:
             self._add(explicit, automatic, worthwhile[-1].position, evict=True)
         if self._live >= 0 and self._live not in lookups(self._prefixes, Marking(explicit, automatic), self._rules):
             self._add(explicit, automatic, self._reaching(self._live), evict=True)
-        # Entries inside a longer one cost nothing. Alone, they justify an edit only once seen to be needed.
-        is_edited = is_rewritten or Marking(explicit, automatic) != self._asked
+        # Entries inside a longer one are free, but a caller that marks with care gets them only once they are needed.
+        marks_head = any(position < self._prefixes.head for position in self._asked.explicit)
+        is_edited = is_rewritten or not marks_head or Marking(explicit, automatic) != self._asked
         for candidate in self._inner(max([*explicit, covered])):
             if is_edited or self._is_missed(candidate):
                 self._add(explicit, automatic, candidate.position, evict=self._is_missed(candidate))

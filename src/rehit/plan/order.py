@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import product
+from operator import getitem
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +12,7 @@ from msgspec import Raw
 
 from rehit.plan.family import Family
 from rehit.plan.layout import Layout
-from rehit.prompt import Json, Kind, Path, Prompt, Turn
+from rehit.prompt import Block, Json, Kind, Path, Prompt, Turn
 from rehit.recent import Recent
 from rehit.wire import FORMATS
 from rehit.wire.blocks import without_markers
@@ -71,25 +73,30 @@ class Orderer:
             edits = len(draft.edits)
             for path in FORMATS[prompt.wire].tool_lists(draft):
                 for index, item in enumerate(draft.at(path)):
-                    tool, key = self._tool(item), hash((lane, "tool", self._tool(item).loose))
+                    tool = self._tool(item)
+                    key = hash((lane, "tool", tool.loose))
                     form, keys = self._first_keys.get(key) or self._first_keys.put(key, (tool.form, tool.keys))
                     if form != tool.form:
                         _reorder(draft, (*path, index), keys)
             self._settled.put(hash((lane, tools_digest)), len(draft.edits) == edits)
         field = FORMATS[prompt.wire].turns_field
         for index, turn in enumerate(prompt.turns, prompt.first_turn):
-            if turn.form and not turn.signature:
+            if turn.form:
                 first = self._first_keys.get(hash(turn.identity) ^ lane)
                 if first is None or first[0] != turn.form:
                     self._restore_turn(lane, draft, (field, index), turn, first)
 
     def _restore_turn(self, lane: int, draft: Draft, path: Path, turn: Turn, first: tuple[int, Json] | None) -> None:
+        calls = [block.path for block in turn.blocks if _holds_json(block)]
+        if turn.signature and not any(block.kind is Kind.REASONING for block in turn.blocks):
+            calls = []  # The signature is on a call itself, which is therefore not ours to touch.
         if first is not None:
-            _reorder(draft, path, first[1])
+            for call, keys in zip(calls, first[1], strict=False):
+                _reorder(draft, (*path, *call), keys)
             return
-        has_json = any(block.kind is Kind.CALL or block.path[:1] == ("parts",) for block in turn.blocks)
-        keys = _keys(decode(raw_bytes(draft.at(path[:1])[path[1]]))) if has_json else None
-        self._first_keys.put(hash(turn.identity) ^ lane, (turn.form, keys))
+        message: Json = decode(raw_bytes(draft.at(path[:1])[path[1]])) if calls else None
+        all_keys = [_keys(reduce(getitem, call, message)) for call in calls]
+        self._first_keys.put(hash(turn.identity) ^ lane, (turn.form, all_keys))
 
     def _differs(self, key: int, order: int) -> bool:
         return order != (self._first.get(key) or self._first.put(key, order))
@@ -97,6 +104,11 @@ class Orderer:
     def _tool(self, item: Json) -> _Tool:
         raw = raw_bytes(item)
         return self._tools.get(hash(raw)) or self._tools.put(hash(raw), _analyse(raw))
+
+
+def _holds_json(block: Block) -> bool:
+    """Results are text, except on Gemini."""
+    return block.kind is Kind.CALL or (block.kind is Kind.RESULT and block.path[:1] == ("parts",))
 
 
 def _analyse(raw: bytes) -> _Tool:

@@ -11,7 +11,7 @@ from rehit.plan.layout import Carrier, Layout, Move, Place, Seat, Split
 from rehit.plan.text.spans import BLOCK_END, joined
 from rehit.prompt import Json, Path, Prompt
 from rehit.wire import FORMATS
-from rehit.wire.edits import Carry, Draft, Insert, Nest, Remove, Write
+from rehit.wire.edits import Carry, Draft, Erase, Insert, Nest, Remove, Write
 from rehit.wire.responses import INSTRUCTIONS
 
 _PLACEHOLDER = "(see context [{}])"
@@ -29,6 +29,7 @@ class Piece(NamedTuple):
 class _Cut(NamedTuple):
     piece: Piece
     target: Path
+    """Empty for white space, which is dropped."""
     offset: int
 
 
@@ -107,13 +108,21 @@ class Renderer:
         tag = "notes" if self._layout.sealed else "context"
         words = f"{before}<{tag}>\n"
         for number, group in groupby(moves, lambda move: move.number):
-            pieces = [piece for move in group for piece in self._pieces(move)]
-            is_blank = not any(self._texts[block][start:end].strip() for block, start, end in pieces)
-            words += f"[{number}] (none)\n" if is_blank else f"[{number}]\n"
+            pieces = [core for move in group for piece in self._pieces(move) if (core := self._trimmed(piece))]
+            words += f"[{number}]\n" if pieces else f"[{number}] (none)\n"
             for piece in pieces:
                 self._cuts.append(_Cut(piece, target, offset + len(words)))
-                words += "" if self._texts[piece.block][piece.end - 1] == "\n" else "\n"
+                words += "\n"
         self._draft.make(Write(target, offset, f"{words}</{tag}>{after}"))
+
+    def _trimmed(self, piece: Piece) -> Piece | None:
+        """The space around a value depends on which neighbours it has, and would make a constant value vary."""
+        value = self._texts[piece.block][piece.start : piece.end]
+        end = piece.start + len(value.rstrip())
+        start = min(piece.start + len(value) - len(value.lstrip("\r\n")), end)
+        edges = (Piece(piece.block, piece.start, start), Piece(piece.block, end, piece.end))
+        self._cuts += [_Cut(edge, (), 0) for edge in edges if edge.end > edge.start]
+        return Piece(piece.block, start, end) if end > start else None
 
     def _pieces(self, move: Move) -> list[Piece]:
         first, last = (bisect_right(self._starts, edge) - 1 for edge in (move.start, move.end))
@@ -138,11 +147,14 @@ class Renderer:
             if isinstance(step, str):
                 shift += len(step) if source == last else 0
                 self._draft.make(Write(source, position, step))
-            else:
-                length = step.piece.end - step.piece.start
-                shift -= length if source == last else 0
+                continue
+            length = step.piece.end - position
+            shift -= length if source == last else 0
+            if step.target:
                 offset = step.offset + (shift if step.target == last else 0)
                 self._draft.make(Carry(source, position, length, step.target, offset))
+            else:
+                self._draft.make(Erase(source, position, self._texts[block][position : step.piece.end]))
 
     def _placeholders(self) -> list[tuple[int, int, str]]:
         text, wording = joined(self._texts), _SEALED_PLACEHOLDER if self._layout.sealed else _PLACEHOLDER
@@ -164,8 +176,9 @@ class Renderer:
     def _remove_emptied(self) -> None:
         for block in sorted({cut.piece.block for cut in self._cuts}, reverse=True):
             path = self._paths[block]
-            if self._draft.at(_string(path)):
+            if (left := self._draft.at(_string(path))).strip():
                 continue
+            self._draft.make(Erase(_string(path), 0, left))  # Providers refuse a blank block.
             if isinstance(path[-1], int) and len(self._draft.at(path[:-1])) > 1:
                 self._draft.make(Remove(path, self._draft.at(path)))
             elif path[0] == self._wire.turns_field:

@@ -19,7 +19,6 @@ from rehit.replay.result import Bill, Result, Row
 from rehit.replay.timing import REPLY_DELAY, Timed, with_reply_times
 from rehit.scopes import scope_of
 from rehit.simulator.checks import faults_of
-from rehit.simulator.signatures import would_sign
 from rehit.steps import Reply
 from rehit.store.memory import MemoryStore
 from rehit.wire import read_prompt
@@ -60,7 +59,7 @@ class _Run:
         self._engine, self._emit, self._priced_today = engine, emit, priced_today
         self._store = MemoryStore()
         self._original, self._optimized = ProviderCache(), ProviderCache()
-        self._in_flight: list[tuple[float, int, Exchange, int, Usage | None, bool]] = []
+        self._in_flight: list[tuple[float, int, Exchange, int, Usage | None]] = []
         self._order = count()
 
     def play(self, timed: Timed) -> Row:
@@ -78,9 +77,8 @@ class _Run:
         original = self._original.send(scope, call.prompt, call.rules, entry.time, timed.replied_at)
         # A request that rehit failed is billed as the original, so that failing never shows as a saving.
         optimized = self._optimized.send(scope, provider.accepted, call.rules, entry.time, timed.replied_at)
-        signed = call.request.wire != "chat" and would_sign(call.rules, call.prompt.thinking)
-        status, usage, signed = (own_error.status, None, False) if own_error else (200, optimized, signed)
-        heapq.heappush(self._in_flight, (timed.replied_at, next(self._order), exchange, status, usage, signed))
+        status, usage = (own_error.status, None) if own_error else (200, optimized)
+        heapq.heappush(self._in_flight, (timed.replied_at, next(self._order), exchange, status, usage))
         return Row(
             time=entry.time,
             session=entry.session,
@@ -94,8 +92,9 @@ class _Run:
 
     def settle_until(self, time: float) -> None:
         while self._in_flight and self._in_flight[0][0] <= time:
-            _, _, exchange, status, usage, signed = heapq.heappop(self._in_flight)
-            exchange.settle(status, usage, signed)
+            _, _, exchange, status, usage = heapq.heappop(self._in_flight)
+            # A log does not show what a reply held, so it is no evidence that a client drops signed reasoning.
+            exchange.settle(status, usage, signed=False)
 
     def _bill(self, usage: Usage, call: Call, time: float) -> Bill:
         # A nominal time, such as 0, is priced at today's rates.

@@ -81,6 +81,20 @@ class Write(Struct, frozen=True):
         _splice(document, self.path, self.offset, len(self.words), "")
 
 
+class Erase(Struct, frozen=True):
+    """Take out the white space around a value that has moved."""
+
+    path: Path
+    offset: int
+    space: str
+
+    def apply(self, document: Document) -> None:
+        Write(self.path, self.offset, self.space).undo(document)
+
+    def undo(self, document: Document) -> None:
+        Write(self.path, self.offset, self.space).apply(document)
+
+
 class Carry(Struct, frozen=True):
     """Move a span from one string to another."""
 
@@ -116,7 +130,7 @@ class Permute(Struct, frozen=True):
         Permute(self.path, sorted(range(len(self.order)), key=self.order.__getitem__)).apply(document)
 
 
-Edit = Put | Insert | Remove | Nest | Write | Carry | Permute
+Edit = Put | Insert | Remove | Nest | Write | Erase | Carry | Permute
 
 
 class Draft(Document):

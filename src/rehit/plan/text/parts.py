@@ -16,7 +16,16 @@ _LINE = re.compile(r"[^\n\x1e]+")
 _SHORT = 600
 """Characters. Longer prose is a document, and the lists and dates inside it are not taken out."""
 _HEADING_REACH = 4
-_line_facts: Recent[int, tuple[Line, bool]] = Recent(20_000)
+
+
+class _Facts(NamedTuple):
+    kind: Line
+    is_data: bool
+    is_rule: bool
+
+
+_line_facts: Recent[int, _Facts] = Recent(20_000)
+_announcements: Recent[str, tuple[bool, bool]] = Recent(1000)
 
 
 class Form(Enum):
@@ -87,7 +96,8 @@ def _lines(text: str, span: Span, now: float) -> list[Part]:
     parts: list[Part] = []
     pending: int | None = None  # A heading goes wherever the first line under it goes.
     for index, line in enumerate(lines):
-        kind, directive = _facts(line[0])
+        facts = _facts(line[0])
+        kind = facts.kind
         if kind is Line.BLANK:
             continue
         at_edge = span[1] - span[0] < _SHORT or index < 2 or index >= len(lines) - 2
@@ -95,7 +105,7 @@ def _lines(text: str, span: Span, now: float) -> list[Part]:
         if kind is Line.HEADING and not is_clock(line[0], now):
             heading, pending = line[0], line.start() if pending is None else pending
             continue
-        form, name = _form_under(heading, kind, directive)
+        form, name = _form_under(heading, facts)
         found = [Part(*line.span(), form, name)]
         if at_edge and not in_list:
             found = _with_recognised(text, found[0], now)
@@ -107,21 +117,17 @@ def _lines(text: str, span: Span, now: float) -> list[Part]:
     return parts
 
 
-def _facts(line: str) -> tuple[Line, bool]:
-    key = hash(line)
-    return _line_facts.get(key) or _line_facts.put(key, (wording.line_kind(line), wording.is_directive(line)))
+def _facts(line: str) -> _Facts:
+    return _line_facts.get(hash(line)) or _line_facts.put(
+        hash(line), _Facts(wording.line_kind(line), wording.is_data_line(line), wording.opens_with_directive(line))
+    )
 
 
-def _form_under(heading: str, kind: Line, directive: bool) -> tuple[Form, str]:
+def _form_under(heading: str, line: _Facts) -> tuple[Form, str]:
     announces_data, announces_rules = _announces(heading)
-    if announces_data and (kind is Line.ITEM or not directive):
+    if announces_data and (line.kind is Line.ITEM or not line.is_rule):
         return Form.DATA, f"under {re.sub(r'[0-9]+', '', heading)}"
-    if directive or announces_rules or kind is Line.PROSE:
-        return Form.PROSE, "prose"
-    return Form.DATA, kind.value
-
-
-_announcements: Recent[str, tuple[bool, bool]] = Recent(1000)
+    return (Form.DATA, line.kind.value) if line.is_data and not announces_rules else (Form.PROSE, "prose")
 
 
 def _announces(heading: str) -> tuple[bool, bool]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from rehit.plan.text.wording import is_directive
+
 Span = tuple[int, int]
 
 BLOCK_END = "\x1e"
@@ -11,6 +13,8 @@ BLOCK_END = "\x1e"
 
 # A digit, bracket or small letter after the stop means no new sentence: "2027. 1. 2. (토)", "e.g. this".
 _BREAK = re.compile(r"[\n\x1e]|[.!?]( +)(?=[^\s\d(a-z])|[。！？]()|</[\w:.-]+>( *)")
+_MAY_TELL_TIME = re.compile(r"\d:\d\d|20\d\d")
+_CLAUSE_BREAK = re.compile(r"[,;] (?!at )(?=[a-z])| (?=(?:and|but|so) \D)")
 
 
 def joined(texts: Iterable[str]) -> str:
@@ -22,6 +26,10 @@ def units(text: str, also_cut: Iterable[Span] = ()) -> list[Span]:
     cuts = {0, len(text)}
     for found in _BREAK.finditer(text):
         cuts.update(found.span(found.lastindex or 0))
+    for start, end in pairwise(sorted(cuts)):
+        # The time may move to a user turn, and a rule in the same sentence must not go with it.
+        if _MAY_TELL_TIME.search(text, start, end) and is_directive(text[start:end]):
+            cuts.update(edge for found in _CLAUSE_BREAK.finditer(text, start, end) for edge in found.span())
     for span in also_cut:
         cuts.update(span)
     return list(pairwise(sorted(cuts)))

@@ -25,7 +25,8 @@ _VERBS = (
     "|keep|offer|tell|ask|say|speak|write|treat|follow|give|issue|approve|deny|decline|escalate|act|remember to"
 )
 _DIRECTIVE = re.compile(
-    rf"(?:^|[.!:>] |>|[\n\x1e])[\s*•\d.)-]{{0,8}}(?:{_VERBS}) [^\s:]"
+    rf"(?:^|[.!:>] |>|[\n\x1e]|[,;] (?:and |so |but )?(?=never|always|do not))"
+    rf"[\s*•\d.)-]{{0,8}}(?:{_VERBS}) [^\s:]"
     r"|\b(?:you|assistant|agent|model) (?:must|should|shall|may|can|cannot|can't|will|are (?:not|allowed|to)|need to)\b"
     r"|\b(?:is|are) (?:not )?(?:allowed|forbidden|prohibited|permitted)\b|\bunder no\b"
     r"|(?:세요|십시오|하라|마라|할 것|말 것|야 합니다|야 한다|안 됩니다|금지|ください|てはいけ)(?:[.!。]|\s*$)|请勿|不要|必须",
@@ -42,6 +43,7 @@ _NAMES_DATA = re.compile(
     r"|about (?:the|this) |기억|메모|요약|프로필|정보|문서|검색|기록|상태|記憶|要約|情報|记忆|摘要|信息",
     re.IGNORECASE,
 )
+_FIRST_CLAUSE = re.compile(r"[.!?,;] ")
 _WORD = re.compile(r"[A-Za-z']+|\d+|\S")
 _TURNS_MEANING = frozenset(("not", "no", "never", "always", "cannot", "can't", "don't", "must", "may", "should"))
 _LONGEST_FIXED_WORDING = 600
@@ -62,8 +64,16 @@ def is_directive(text: str) -> bool:
     return _DIRECTIVE.search(text) is not None
 
 
+def opens_with_directive(line: str) -> bool:
+    """A summary or a retrieved passage may quote a rule. A line that is one starts with it."""
+    return is_directive(_FIRST_CLAUSE.split(line.strip(), 1)[0])
+
+
 def is_data_line(line: str) -> bool:
-    return line_kind(line) in (Line.ITEM, Line.LABELLED) and not is_directive(line)
+    kind = line_kind(line)
+    if kind is Line.LABELLED and names_data(line.partition(":")[0][:60]):
+        return True
+    return kind in (Line.ITEM, Line.LABELLED) and not is_directive(line)
 
 
 def names_rules(name: str) -> bool:
