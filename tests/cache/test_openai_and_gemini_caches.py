@@ -90,7 +90,6 @@ def test_a_later_long_marker_upgrades_all_before_it(provider):
     assert usage.long_write_tokens == usage.cache_write_tokens > 1024
 
 
-@pytest.mark.xfail(reason="the cache bills a read and keeps the 30 minutes", strict=True)
 def test_upgrading_cached_tokens_bills_a_full_long_write(provider):
     provider.bill(responses(developer(marker=BREAKPOINT), user("One")), 0)
     usage = provider.bill(responses(developer(marker={**BREAKPOINT, "ttl": "12h"}), user("Two")), 1)

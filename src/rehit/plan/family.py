@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from rehit.plan.slot import Slot
 from rehit.plan.template import Template
-from rehit.plan.text.parts import Form, Marked, Part, parts_of
+from rehit.plan.text.parts import UNANNOUNCED, Form, Marked, Part, parts_of
 from rehit.plan.text.spans import Span
 
 _ANCHOR_CHARS = 40
+_ESTABLISHED = 12
 _SLOTS_PER_GAP = 24
 _RECENT_CHARS = 200_000
 _RECENT_TEXTS = 64
@@ -79,7 +80,9 @@ class Family:
             values = []
             for name, parts in grouped.items():
                 if name not in slots:
-                    slots[name] = Slot(steady_turns=self.steady_turns)
+                    # One difference in text that has long been fixed is likelier an edit of the prompt than a slot.
+                    doubtful = self.requests >= _ESTABLISHED and name in UNANNOUNCED
+                    slots[name] = Slot(steady_turns=self.steady_turns, doubtful=doubtful)
                 text = "".join([sample.text[part.start : part.end] for part in parts]).strip()
                 values.append(Value(hash((anchor, name)), slots[name], parts[0].form, parts, text))
             absent = [(hash((anchor, name)), slot) for name, slot in slots.items() if name not in grouped]

@@ -78,7 +78,8 @@ class MarkerChooser:
         gains, before = [], 0
         for candidate in self._candidates:
             tokens = self._prefixes.tokens[candidate.position]
-            if candidate.position < deepest and (tokens - before >= _WORTH_A_MARKER or self._is_missed(candidate)):
+            adds_enough = candidate.kind != "tools" and tokens - before >= _WORTH_A_MARKER
+            if candidate.position < deepest and (adds_enough or self._is_missed(candidate)):
                 is_shared = candidate.kind.startswith(("system", "split"))
                 gains.append(((self._is_missed(candidate), is_shared, candidate.chance * (tokens - before)), candidate))
             if candidate.kind != "tools":  # Rarely the deepest shared place, so it takes nothing from the next.

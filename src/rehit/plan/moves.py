@@ -53,7 +53,7 @@ class Mover:
         values = [value for value in gap.values if value.form is not Form.KEPT]
         for key, slot in gap.absent:
             self._consider_riding(key, slot, eager=False)
-            slot.moved = slot.moved or (slot.is_proven(Form.DATA) and not values and slot.pays_to_move(behind))
+            slot.moved = slot.moved or (slot.is_proven and not values and slot.pays_to_move(behind))
         for value in values:
             self._consider(value, behind)
         slots = [*((value.key, value.slot) for value in values), *gap.absent]
@@ -81,7 +81,7 @@ class Mover:
         slot, is_data = value.slot, self._is_data(value)
         eager = self._moves_at_first_sight(value, behind)
         if is_data or (self.seats.newest and self.seats.newest.carrier is Carrier.SYSTEM_MESSAGE):
-            if eager or slot.is_proven(value.form):
+            if eager or slot.is_proven:
                 self._consider_riding(
                     value.key, slot, eager=eager and (value.form is Form.DECLARED or has_time_of_day(value.text))
                 )
@@ -91,9 +91,7 @@ class Mover:
             # Here the aim is a system prompt that is wholly static.
             behind = max(behind, slot.tokens, SMALL_TOKENS)
         rides_cheaply = value.key in self.riding and slot.tokens <= SMALL_TOKENS
-        slot.moved = (
-            eager or rides_cheaply or ((slot.moved or slot.is_proven(value.form)) and slot.pays_to_move(behind))
-        )
+        slot.moved = eager or rides_cheaply or ((slot.moved or slot.is_proven) and slot.pays_to_move(behind))
 
     def _moves_at_first_sight(self, value: Value, behind: int) -> bool:
         if value.form is Form.DECLARED or (value.form is Form.CLOCK and has_time_of_day(value.text)):

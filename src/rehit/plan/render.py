@@ -164,7 +164,7 @@ class Renderer:
             start, end = moves[0].start, moves[-1].end
             # Only the fixed text around it may shape a placeholder, or it would not be constant.
             before, after = text[start - 1 : start], text[end : end + 1]
-            words = wording.format(number) + ("\n" if after.strip() and before in ("", "\n", BLOCK_END) else "")
+            words = wording.format(number) + ("\n" if after.strip().strip(",;") and before in ("", "\n", BLOCK_END) else "")
             if end < len(text):
                 block = bisect_right(self._starts, end) - 1
                 placeholders.append((block, end - self._starts[block], words))

@@ -15,6 +15,7 @@ _HISTORY_TO_COME = 600
 class Slot:
     __slots__ = (
         "_changes",
+        "_doubtful",
         "_fixed_wording",
         "_flips",
         "_last",
@@ -22,17 +23,15 @@ class Slot:
         "_seen",
         "_steady",
         "_turns",
-        "doubtful",
         "moved",
         "tokens",
     )
 
-    def __init__(self, *, steady_turns: int = 0) -> None:
+    def __init__(self, *, steady_turns: int = 0, doubtful: bool = False) -> None:
         """`steady_turns` is for how long this text was taken to be fixed before it first differed."""
         self.moved = False
         self.tokens = 0
-        self.doubtful = steady_turns >= _DORMANT_REQUESTS // 2
-        """It may have been edited once and not be a slot at all."""
+        self._doubtful = doubtful
         self._turns = float(min(steady_turns, _DORMANT_REQUESTS))
         self._changes = 0.0
         self._flips = -1
@@ -82,11 +81,9 @@ class Slot:
     def is_data(self, form: Form) -> bool:
         return form is not Form.PROSE or self._fixed_wording
 
-    def is_proven(self, form: Form) -> bool:
-        """One difference may be an edit of the prompt. It is enough only for data in a young family."""
-        if form in (Form.CLOCK, Form.DECLARED):
-            return self._flips >= 1
-        return self._flips >= (1 if self.is_data(form) and not self.doubtful else 2)
+    @property
+    def is_proven(self) -> bool:
+        return self._flips > self._doubtful
 
     def pays_to_move(self, behind: int) -> bool:
         """Whether its new values cost more, in `behind` tokens of shared text, than it is worth to leave it."""

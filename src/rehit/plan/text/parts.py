@@ -16,6 +16,8 @@ _LINE = re.compile(r"[^\n\x1e]+")
 _SHORT = 600
 """Characters. Longer prose is a document, and the lists and dates inside it are not taken out."""
 _HEADING_REACH = 4
+UNANNOUNCED = frozenset(("prose", Line.ITEM.value, Line.LABELLED.value))
+"""Names of the parts that no tag or heading shows to be data."""
 
 
 class _Facts(NamedTuple):

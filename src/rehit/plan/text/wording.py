@@ -29,7 +29,8 @@ _DIRECTIVE = re.compile(
     rf"[\s*•\d.)-]{{0,8}}(?:{_VERBS}) [^\s:]"
     r"|\b(?:you|assistant|agent|model) (?:must|should|shall|may|can|cannot|can't|will|are (?:not|allowed|to)|need to)\b"
     r"|\b(?:is|are) (?:not )?(?:allowed|forbidden|prohibited|permitted)\b|\bunder no\b"
-    r"|(?:세요|십시오|하라|마라|할 것|말 것|야 합니다|야 한다|안 됩니다|금지|ください|てはいけ)(?:[.!。]|\s*$)|请勿|不要|必须",
+    r"|(?:세요|십시오|하라|마라|할 것|말 것|야 합니다|야 한다|안 됩니다|금지)(?:[.!]|\s*$)"
+    r"|ください|てはいけ|请勿|不要|必须",
     re.IGNORECASE | re.MULTILINE,
 )
 _NAMES_RULES = re.compile(
