@@ -94,7 +94,7 @@ SHAPES = {
         f"{HEAD}\n<env>\nWorking directory: /home/u{who}/app\nPlatform: linux\nToday's date: {now:%c}\n</env>\n{TAIL}"
     ),
     "korean": lambda now, who, turn: (
-        f"현재 시각: {korean(now)}\n\n[고객 정보]\n이름: 고객{who}\n등급: 일반\n\n[기억]\n- 주문 {turn}{who}건\n\n{RULES}"
+        f"현재 시각: {korean(now)}\n\n[고객 정보]\n이름: 고객{who}\n\n[기억]\n- 주문 {turn}{who}건\n\n{RULES}"
     ),
     "everything": lambda now, who, turn: (
         f"You are a coach.\nCurrent time: {now}\n\n## User profile\n{profile(who)}\n\n## Memories\n{bullets(who, turn)}"
