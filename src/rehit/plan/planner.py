@@ -107,7 +107,7 @@ class Planner:
         if self._why_not(job):
             return None
         if restraint or ban.text or held is not None:
-            reorders = not restraint and not ban.text
+            reorders = not restraint and not ban.text and (retried is None or retried.choice.reorders_keys)
             return Choice(restraint=Restraint.REFUSED if ban.text else restraint, reorders_keys=reorders)
         if retried and not ban.until:
             return Choice(retried.choice.layout, retried.choice.causes, retried.choice.restraint, reorders_keys=True)
