@@ -13,6 +13,7 @@ class Change(StrEnum):
     KEY_ORDER = "key-order"
     MARKED = "marked"
     UNMARKED = "unmarked"
+    CARRIED_SYSTEM = "carried-system"
 
 
 class Restraint(StrEnum):
@@ -46,6 +47,7 @@ MEANINGS: dict[str, str] = {
     Change.KEY_ORDER: "restored the key order first seen in a tool or a past call",
     Change.MARKED: "added a marker where a later request is likely to read",
     Change.UNMARKED: "dropped a cache write that would not have been read",
+    Change.CARRIED_SYSTEM: "carried a system message that this model would refuse as context in a user turn",
     Restraint.UNREADABLE: "the body could not be read, so it went out as it came",
     Restraint.MODE: "--mode does not allow more",
     Restraint.SUBSCRIPTION: "subscription logins are only observed",
