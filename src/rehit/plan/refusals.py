@@ -4,13 +4,16 @@ import re
 from typing import NamedTuple
 
 from rehit.plan.job import Job, Plan
-from rehit.plan.layout import UNTOUCHED, Carrier, Place
+from rehit.plan.layout import UNTOUCHED, Carrier, Layout, Place
 from rehit.plan.reasons import Change
 from rehit.recent import Recent
 from rehit.steps import Reply
 
 _ABOUT_MARKERS = re.compile(rb"cache_control|prompt_cache|\bttl\b", re.IGNORECASE)
 _ABOUT_ROLES = re.compile(rb"\brole|\bsystem\b|\bdeveloper\b|template|jinja", re.IGNORECASE)
+_ABOUT_TEMPLATES = re.compile(rb"chat.template|jinja|raise_exception|system (role|message)", re.IGNORECASE)
+_ABOUT_SYSTEM = re.compile(rb"\bsystem\b|\bdeveloper\b", re.IGNORECASE)
+_ABOUT_OUR_BLOCK = re.compile(rb"(<|\\u003c)/?(context|notes)\b")
 _ABOUT_BINDING = re.compile(rb"bound to a different|prefix_binding|invalid `?signature", re.IGNORECASE)
 _FIRST_PAUSE, _LONGEST_PAUSE = 900, 86_400
 
@@ -36,8 +39,7 @@ class Refusals:
         layout, current = plan.layout, self.ban(job)
         markers = Change.MARKED in plan.changes or Change.UNMARKED in plan.changes
         text = layout != UNTOUCHED or Change.KEY_ORDER in plan.changes
-        system_messages = layout.goes_to(Place.NEWEST_TURN) and layout.newest.carrier is Carrier.SYSTEM_MESSAGE
-        system_messages |= layout.extra_block and layout.goes_to(Place.SYSTEM_END)
+        system_messages = _adds_system_text(layout)
         if markers_only or (markers and _ABOUT_MARKERS.search(reply.body)):
             text = system_messages = False
         elif system_messages and _ABOUT_ROLES.search(reply.body):
@@ -50,13 +52,20 @@ class Refusals:
 def may_be_ours(job: Job, reply: Reply) -> bool:
     """Whether a change of ours could be the cause of this error. A hosted provider's 500 is its own."""
     if reply.status == 500:
-        return not job.rules.price_provider or _ABOUT_ROLES.search(reply.body) is not None
+        return not job.rules.price_provider or _ABOUT_TEMPLATES.search(reply.body) is not None
     return reply.status in (400, 413, 422)
 
 
-def names_our_change(reply: Reply) -> bool:
-    return bool(_ABOUT_MARKERS.search(reply.body) or _ABOUT_ROLES.search(reply.body))
+def names_layout(layout: Layout, reply: Reply) -> bool:
+    """Whether an error points at something that this layout adds."""
+    reshapes_system = _adds_system_text(layout) or any(split.turn < 0 for split in layout.splits)
+    return bool(_ABOUT_OUR_BLOCK.search(reply.body) or (reshapes_system and _ABOUT_SYSTEM.search(reply.body)))
 
 
 def is_binding_error(reply: Reply) -> bool:
     return reply.status == 400 and _ABOUT_BINDING.search(reply.body) is not None
+
+
+def _adds_system_text(layout: Layout) -> bool:
+    rides = layout.goes_to(Place.NEWEST_TURN) and layout.newest.carrier is Carrier.SYSTEM_MESSAGE
+    return rides or (layout.extra_block and layout.goes_to(Place.SYSTEM_END))

@@ -1,0 +1,223 @@
+"""The course of one exchange: read, plan, store the layout, send, recover and settle."""
+
+import hmac
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from rehit.engine.layouts import Doing, Layouts
+from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
+from rehit.engine.sending import Sending
+from rehit.errors import UnreadableError
+from rehit.plan.job import Job, Outcome, Plan
+from rehit.plan.layout import UNTOUCHED, Layout
+from rehit.plan.planner import Planner
+from rehit.plan.reasons import Restraint
+from rehit.plan.signed import drops_unbound
+from rehit.policy import Policy
+from rehit.prompt import Record, Usage
+from rehit.providers.prices import cost_of
+from rehit.providers.rulebook import Rulebook
+from rehit.providers.rules import CacheRules
+from rehit.recent import Recent
+from rehit.scopes import is_subscription, scope_of
+from rehit.steps import Reply, Request, Send, Store
+from rehit.wire import FORMATS, model_in, reading
+from rehit.wire.edits import Draft, Edit
+
+Steps = Doing[Reply | None]
+
+_log = logging.getLogger("rehit")
+_LAYOUT_FAILED = "rehit could not repeat this conversation's layout"
+_PRICE_PROBE = Usage(1000)
+_LARGEST_BODY = 48 * 2**20
+_MOST_VALUES = 1_000_000
+_COPIED_ROWS = 20_000
+
+
+class Engine:
+    def __init__(self, policy: Policy, rulebook: Rulebook, secret: bytes, durable: bool = True) -> None:
+        """`durable` says whether the driver's store outlives the process."""
+        self.policy, self.rulebook, self.secret = policy, rulebook, secret
+        self.planner = Planner(policy, self.label, durable=durable)
+        self.lock = threading.Lock()
+        self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
+
+    def exchange(self, request: Request, clock: Callable[[], float]) -> "Exchange":
+        return Exchange(self, request, clock)
+
+    def label(self, text: str) -> str:
+        """Return a short name for a text, which only the holder of the secret can link to it."""
+        return hmac.digest(self.secret, text.encode(errors="replace"), "sha256")[:12].hex()
+
+
+class Exchange:
+    def __init__(self, engine: Engine, request: Request, clock: Callable[[], float]) -> None:
+        self._engine, self._request, self._clock = engine, request, clock
+        self._started = clock()
+        self._scope = engine.label(scope_of(request))
+        self._rules = CacheRules()
+        self._sending: Sending | None = None
+        self._restraint = Restraint.NONE
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        return tuple(change.value for change in self._plan.changes) if self._plan else ()
+
+    @property
+    def restraint(self) -> str:
+        return (self._plan.restraint if self._plan else self._restraint).value
+
+    @property
+    def edits(self) -> list[Edit]:
+        """What `restore` needs to turn the body that was sent back into the caller's."""
+        return self._plan.edits if self._plan else []
+
+    def run(self, store: Store, send: Callable[[bytes | None], Reply]) -> Reply | None:
+        """Drive the steps with blocking calls."""
+        steps = self.steps()
+        answer: Any = None
+        try:
+            while True:
+                step = steps.send(answer)
+                answer = send(step.body) if isinstance(step, Send) else step.run(store)
+        except StopIteration as stop:
+            own_error: Reply | None = stop.value
+            return own_error
+
+    def steps(self) -> Steps:
+        """Return None if the last response is to be relayed, or else an error of our own to answer with."""
+        try:
+            sending = self._sending = self._read()
+        except Exception as error:
+            self._restraint = Restraint.UNREADABLE if isinstance(error, UnreadableError) else _failed(error)
+            yield Send(None)
+            return None
+        if why := (yield from self._prepare(sending)):
+            sending.plan = None
+            return retryable(self._request.wire, why)
+        reply = yield from sending.send()
+        if reply.status < 400 or sending.plan is None:
+            return None
+        try:
+            return (yield from recover(sending, sending.plan, reply))
+        except Exception as error:
+            _failed(error)
+            return retryable(self._request.wire, _LAYOUT_FAILED, reply)
+
+    def settle(self, status: int, usage: Usage | None, signed: bool) -> Record:
+        """Take in how the exchange ended. `signed` says whether the reply held signed reasoning."""
+        rules, now = self._rules, self._started
+        planned = self._sending.planned if self._sending else None
+        direct = self._learn(status, usage, signed)
+        cost = cost_of(usage, rules, now) if usage else None
+        direct_cost = cost_of(direct, rules, now) if usage and direct else None
+        return Record(
+            time=now,
+            duration=self._clock() - now,
+            upstream=self._request.upstream.name,
+            profile=self._request.upstream.profile,
+            wire=self._request.wire,
+            model=rules.model,
+            scope=self._scope,
+            family=planned.sighting.family.label if planned else "",
+            conversation=planned.sighting.visit.conversation if planned else "",
+            status=status,
+            usage=usage,
+            cost=cost.input + cost.output if cost else None,
+            input_cost=cost.input if cost else None,
+            direct_input_cost=direct_cost.input if direct_cost else None,
+            changes=self.changes,
+            restraint=self.restraint,
+        )
+
+    @property
+    def _plan(self) -> Plan | None:
+        return self._sending.plan if self._sending else None
+
+    def _read(self) -> Sending:
+        engine, request = self._engine, self._request
+        if _is_too_large(request.body):
+            raise UnreadableError("the body is too large to plan")
+        draft = Draft(request.body)
+        model = model_in(request.wire, request.path, draft)
+        self._rules = self._engine.rulebook.rules_for(request.upstream, request.wire, model)
+        with reading():
+            prompt = FORMATS[request.wire].read(draft, request.headers, self._rules)
+        job = Job(request.body, request.headers, prompt, self._rules, self._scope, self._started, draft)
+        return Sending(job, Layouts(engine.secret, job, engine.copied_rows), engine.planner, engine.lock, self._clock)
+
+    def _only_observed(self, job: Job) -> Restraint:
+        if self._engine.policy.mode == "observe":
+            return Restraint.MODE
+        if is_subscription(self._request):
+            return Restraint.SUBSCRIPTION
+        return Restraint.PROVIDER_HISTORY if job.prompt.provider_history else Restraint.NONE
+
+    def _prepare(self, sending: Sending) -> Doing[str]:
+        """Settle on a plan. Return why nothing can safely be sent, if that is so."""
+        restraint = self._only_observed(sending.job)
+        try:
+            if restraint:
+                sending.observe(restraint)
+                return ""
+            yield from sending.layouts.find()
+            if self._could_break_unnoticed(sending):
+                self._restraint = Restraint.STORE
+                return STORE_UNREADABLE
+            yield from self._claim(sending, sending.arrange())
+        except Exception as error:
+            self._restraint, sending.plan = _failed(error), None
+            return "" if restraint else (yield from self._fall_back(sending))
+        return ""
+
+    def _claim(self, sending: Sending, layout: Layout) -> Doing[None]:
+        granted = yield from sending.layouts.claim(layout, may_adopt=self._engine.policy.mode == "optimize")
+        if granted != layout:
+            sending.keep_only(granted or UNTOUCHED, Restraint.STORE if granted is None else Restraint.NONE)
+
+    def _fall_back(self, sending: Sending) -> Doing[str]:
+        """After a fault of ours, send the original, or else the least that keeps a signed conversation whole."""
+        job = sending.job
+        layout = (job.prompt.signed and sending.layouts.earlier.layout) or UNTOUCHED
+        try:
+            sending.keep_only(layout, Restraint.FAILED)
+            yield from self._claim(sending, layout)
+        except Exception:
+            sending.plan = None
+            return _LAYOUT_FAILED if layout != UNTOUCHED and job.rules.binds_reasoning else ""
+        return ""
+
+    def _could_break_unnoticed(self, sending: Sending) -> bool:
+        """With `drop_block` a wrong layout is not refused, so it cannot be tried."""
+        job, policy = sending.job, self._engine.policy
+        may_have_moved = policy.rewrite_signed or policy.mode == "drain"
+        return sending.layouts.earlier.store_failed and may_have_moved and job.prompt.signed and drops_unbound(job)
+
+    def _learn(self, status: int, usage: Usage | None, signed: bool) -> Usage | None:
+        """Tell the planner, and return what the caller's own request would have been billed."""
+        sending = self._sending
+        if sending is None or sending.planned is None:
+            return usage
+        probe = cost_of(_PRICE_PROBE, self._rules, self._started)
+        price = probe.input / _PRICE_PROBE.input_tokens if probe else None
+        outcome = Outcome(200 <= status < 300, sending.answered_at, usage, signed, price)
+        try:
+            sending.planned.plan = sending.plan or Plan.original(sending.job, self._restraint)
+            with self._engine.lock:
+                return self._engine.planner.settle(sending.job, sending.planned, outcome)
+        except Exception as error:
+            _failed(error)
+            return usage
+
+
+def _failed(error: Exception) -> Restraint:
+    # The message may quote the prompt, so only the kind of error is logged.
+    _log.error("planning failed with %s; this request loses its savings", type(error).__name__)
+    return Restraint.FAILED
+
+
+def _is_too_large(body: bytes) -> bool:
+    """No provider takes such a body, and planning it would hold up every other request."""
+    return len(body) > _LARGEST_BODY or (len(body) > 2 * _MOST_VALUES and body.count(b",") > _MOST_VALUES)
