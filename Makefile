@@ -25,3 +25,36 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@
+
+# End-to-end tests against real programs. Each tool has a target of its own, and installs under E2E_DIR.
+E2E_DIR ?= .e2e
+export E2E_DIR
+LLAMA_BUILD := 9222
+
+.PHONY: e2e e2e-llama e2e-model
+
+e2e: $(VENV)/.installed-dev e2e-llama e2e-model
+	$(BIN)/pytest -q e2e
+
+e2e-llama: $(E2E_DIR)/llama/.installed-$(LLAMA_BUILD)
+e2e-model: $(E2E_DIR)/models/SmolLM2-135M-Instruct.gguf
+
+# $(call conda-install,SPEC) installs a conda-forge package in the folder of the target, which is its stamp.
+define conda-install
+	@command -v micromamba >/dev/null || \
+		{ echo "micromamba is not on PATH. It is needed to install $(1); see docs/local-engine.md." >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create -q -y -p $(abspath $(@D)) -c conda-forge '$(1)'
+	touch $@
+endef
+
+$(E2E_DIR)/llama/.installed-$(LLAMA_BUILD):
+	$(call conda-install,llama.cpp=$(LLAMA_BUILD)=cpu*)
+
+$(E2E_DIR)/converter/.installed: e2e/setup/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
+	touch $@
+
+$(E2E_DIR)/models/%.gguf: e2e/setup/convert.py $(E2E_DIR)/converter/.installed
+	$(E2E_DIR)/converter/bin/python $< HuggingFaceTB/$* $@
