@@ -11,9 +11,10 @@ from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
 from rehit.errors import UnreadableError
 from rehit.plan.job import Job, Outcome, Plan
+from rehit.plan.late_system import carry_system_turns, would_be_refused
 from rehit.plan.layout import UNTOUCHED, Layout
 from rehit.plan.planner import Planner
-from rehit.plan.reasons import Restraint
+from rehit.plan.reasons import Change, Restraint
 from rehit.plan.signed import drops_unbound
 from rehit.policy import Policy
 from rehit.prompt import Record, Usage
@@ -63,7 +64,8 @@ class Exchange:
 
     @property
     def changes(self) -> tuple[str, ...]:
-        return tuple(change.value for change in self._plan.changes) if self._plan else ()
+        carried = (Change.CARRIED_SYSTEM,) if self._sending and self._sending.job.repairs else ()
+        return tuple(change.value for change in (*carried, *(self._plan.changes if self._plan else ())))
 
     @property
     def restraint(self) -> str:
@@ -72,7 +74,7 @@ class Exchange:
     @property
     def edits(self) -> list[Edit]:
         """What `restore` needs to turn the body that was sent back into the caller's."""
-        return self._plan.edits if self._plan else []
+        return [*(self._sending.job.repairs if self._sending else ()), *(self._plan.edits if self._plan else ())]
 
     def run(self, store: Store, send: Callable[[bytes | None], Reply]) -> Reply | None:
         """Drive the steps with blocking calls."""
@@ -146,6 +148,8 @@ class Exchange:
         with reading():
             prompt = FORMATS[request.wire].read(draft, request.headers, self._rules)
         job = Job(request.body, request.headers, prompt, self._rules, self._scope, self._started, draft)
+        if would_be_refused(job, request.upstream) and engine.policy.mode == "optimize":
+            job = job if self._only_observed(job) else carry_system_turns(job)
         return Sending(job, Layouts(engine.secret, job, engine.copied_rows), engine.planner, engine.lock, self._clock)
 
     def _only_observed(self, job: Job) -> Restraint:

@@ -44,7 +44,8 @@ class Sending:
         return self.plan
 
     def send(self) -> Doing[Reply]:
-        reply: Reply = yield Send(self.plan.body if self.plan else None)
+        repaired = self.job.body if self.job.repairs else None
+        reply: Reply = yield Send((self.plan.body if self.plan else None) or repaired)
         self.answered_at = self._clock()
         return reply
 

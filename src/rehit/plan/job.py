@@ -22,6 +22,8 @@ class Job:
     scope: str
     now: float
     unused_draft: Draft | None = None
+    repairs: tuple[Edit, ...] = ()
+    """Edits that made `body` of a request that would have been refused. No fallback undoes them."""
     lane: int = field(init=False)
     """Stands for the scope, format and model. All that is learned is keyed by it."""
     tools_digest: int = field(init=False)

@@ -11,7 +11,7 @@ from rehit.plan.render import as_part
 from rehit.plan.text.tags import ESCAPED_BRACKET, forged_tags
 from rehit.policy import Upstream
 from rehit.prompt import Kind, Path, Role, Turn
-from rehit.wire.edits import Carry, Draft, Edit, Erase, Insert, Remove, Write
+from rehit.wire.edits import Carry, Draft, Erase, Insert, Remove, Write
 
 OPEN, CLOSE = "<context>\n", "\n</context>"
 
@@ -24,11 +24,6 @@ class Host(NamedTuple):
 
     turn: int
     ahead: bool = False
-
-
-class Carried(NamedTuple):
-    body: bytes | None = None
-    edits: tuple[Edit, ...] = ()
 
 
 def find_hosts(roles: Sequence[Role]) -> dict[int, Host]:
@@ -61,12 +56,12 @@ def would_be_refused(job: Job, upstream: Upstream) -> bool:
     return lacks_role and upstream.profile in _CLAUDE_ROUTES and any(t.role is Role.SYSTEM for t in job.prompt.turns)
 
 
-def carry_system_turns(job: Job) -> tuple[Job, Carried]:
+def carry_system_turns(job: Job) -> Job:
     """Return the job as if the caller had sent the context itself; or as it was, if that would change its meaning."""
     turns, draft = job.prompt.turns, Draft(job.body)
     hosts = find_hosts([_role(turn) for turn in turns])
     if not all(_can_carry(job, draft, index, host) for index, host in hosts.items()):
-        return job, Carried()
+        return job
     ahead: dict[int, int] = {}
     for index, host in hosts.items():
         _carry(job, draft, index, host, ahead)
@@ -76,9 +71,7 @@ def carry_system_turns(job: Job) -> tuple[Job, Carried]:
             draft.make(Remove(("messages", index), message))
         else:
             draft.put(("messages", index, "role"), "user")
-    body = draft.encode()
-    carried = Job(body, job.headers, job.reread(draft), job.rules, job.scope, job.now)
-    return carried, Carried(body, tuple(draft.edits))
+    return Job(draft.encode(), job.headers, job.reread(draft), job.rules, job.scope, job.now, repairs=(*draft.edits,))
 
 
 def _role(turn: Turn) -> Role:
