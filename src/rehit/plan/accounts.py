@@ -11,6 +11,9 @@ from rehit.recent import Recent
 _ENTRIES = 60_000
 _NOMINAL_PRICE = 3e-6
 """USD a token, for a model whose price is unknown or not looked up yet."""
+_FAR_AHEAD = 64
+"""Prompts of room, with which a stake is not worth working out before the request leaves."""
+_NOTHING_CACHED = ProviderCache(1)
 
 
 class Accounts:
@@ -19,20 +22,33 @@ class Accounts:
         self._direct = ProviderCache(_ENTRIES)
         self._budgets: Recent[str, Budget] = Recent(20_000)
         self._prices: Recent[int, float] = Recent(20_000)
+        self._missed: Recent[int, bool] = Recent(20_000)
+        """By lane: the last read that we counted on did not happen."""
 
     def budget(self, job: Job) -> Budget:
         return self._budgets.get(job.scope) or self._budgets.put(job.scope, Budget())
 
     def stake_for(self, job: Job, prefixes: Prefixes, marking: Marking, *, speculative: bool) -> float | None:
         """Return what this arrangement should cost beyond going direct, or None if the budget has no room for that."""
-        rules, price = job.rules, self._price(job)
-        room = self.budget(job).room(prefixes.total * price, speculative=speculative)
-        if room > 64 * prefixes.total * price:
-            return 0.0  # Far ahead: not worth working out before the request leaves.
-        ours = cost_in_tokens(self.sent.quote(prefixes, marking, rules, job.now), rules)
-        theirs = cost_in_tokens(self._direct.quote(job.prefixes, Marking.of(job.prefixes), rules, job.now), rules)
-        stake = max(ours - theirs, 0) * price
-        return stake if stake <= max(room, 0) else None
+        budget, prompt = self.budget(job), prefixes.total * self._price(job)
+        room = budget.room(prompt, speculative=speculative)
+        if room > _FAR_AHEAD * prompt:
+            return prompt
+        stake = self._excess(job, prefixes, marking, self.sent, self._direct)
+        if stake > max(room, 0):
+            return None
+        if not self._missed.get(job.lane):
+            return stake
+        stake = max(stake, self._excess(job, prefixes, marking, _NOTHING_CACHED, _NOTHING_CACHED))
+        return stake if stake <= max(budget.room_for_a_miss(prompt), 0) else None
+
+    def _excess(
+        self, job: Job, prefixes: Prefixes, marking: Marking, ours: ProviderCache, theirs: ProviderCache
+    ) -> float:
+        rules = job.rules
+        arranged = cost_in_tokens(ours.quote(prefixes, marking, rules, job.now), rules)
+        direct = cost_in_tokens(theirs.quote(job.prefixes, Marking.of(job.prefixes), rules, job.now), rules)
+        return max(arranged - direct, 0) * self._price(job)
 
     def settle(self, job: Job, plan: Plan, stake: float, outcome: Outcome) -> Usage:
         """Note a request that succeeded, and return what the caller's own would have been billed."""
@@ -42,6 +58,8 @@ class Accounts:
         sent = self.sent.serve(plan.prefixes, plan.marking, rules, job.now, answered_at)
         simulated = self._direct.serve(job.prefixes, Marking.of(job.prefixes), rules, job.now, answered_at)
         billed = outcome.usage or sent
+        if sent.cache_read_tokens:
+            self._missed.put(job.lane, not billed.cache_read_tokens)
         direct = direct_usage(billed, sent, simulated, rules)
         price = self._price(job)
         self.budget(job).settle(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 _SHARE = 0.019
 """Of the direct cost, that may be lost in all; a little is held back for errors in token estimates."""
 _SPECULATIVE_SHARE = 0.01
-_PROMPTS = 0.85
-"""Uncached sends of the largest prompt that may be lost on top of that."""
+_PROMPTS = 0.73
+"""Uncached sends of the largest prompt that may be lost on top of that. The rest is for a read that fails."""
+_PROMPTS_IF_READ_FAILS = 0.99
 _FREE_GUESSES = 2
 
 
@@ -27,6 +28,11 @@ class Budget:
         if speculative and self.guesses >= _FREE_GUESSES:
             return left + _SPECULATIVE_SHARE * self.direct
         return left + _SHARE * self.direct + _PROMPTS * max(self.largest_prompt, prompt)
+
+    def room_for_a_miss(self, prompt: float) -> float:
+        """Return how much more than direct this request may cost if it finds nothing in the cache."""
+        allowance = _SHARE * self.direct + _PROMPTS_IF_READ_FAILS * max(self.largest_prompt, prompt)
+        return self.saved - self.staked + allowance
 
     def stake(self, amount: float, *, speculative: bool) -> None:
         self.staked += amount

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import reduce
+from hashlib import sha256
 from itertools import product
 from operator import getitem
 from typing import NamedTuple
@@ -25,7 +27,8 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class _Tool(NamedTuple):
-    name: str
+    rank: str
+    """What tools are sorted by. It is the same in every process."""
     exact: int
     """Digest with enum order, without key order."""
     loose: int
@@ -63,7 +66,7 @@ class Orderer:
             for index, tool in enumerate(tools):
                 if layout.sort_enums and tool.enum_edits:
                     draft.substitute((*path, index), tool.with_sorted_enums, tool.enum_edits)
-            order = sorted(range(len(tools)), key=lambda index: tools[index].name)
+            order = sorted(range(len(tools)), key=lambda index: tools[index].rank)
             if layout.sort_tools and order != list(range(len(tools))):
                 draft.make(Permute(path, order))
 
@@ -120,9 +123,10 @@ def _analyse(raw: bytes) -> _Tool:
     result = document.encode()
     loose = without_markers(decode(result))
     function = value.get("function") if isinstance(value.get("function"), dict) else value
-    name = f"{function.get('name', '')} {value.get('type', '')}"
+    # Hosted tools have no name, and several may have one type.
+    rank = f"{function.get('name', '')} {value.get('type', '')} {sha256(_encode_sorted(loose)).hexdigest()}"
     digests = hash(_encode_sorted(value)), hash(_encode_sorted(loose)), hash(encode(loose))
-    return _Tool(name, *digests, _keys(value), Raw(result), edits)
+    return _Tool(rank, *digests, _keys(value), Raw(result), edits)
 
 
 def _enum_edits(value: Json, path: Path) -> Iterator[Permute]:
@@ -184,9 +188,14 @@ def _respell(draft: Draft, path: Path, arguments: str, first: _Arguments) -> Non
     value = _in_order(decode(arguments), first.keys)
     for separators, ascii_only in _SPELLINGS:
         spelt = json.dumps(value, separators=separators, ensure_ascii=ascii_only)
-        if hash(spelt) == first.digest:
+        if hash(spelt) == first.digest and _exactly(spelt) == _exactly(arguments):
             draft.put(path, spelt)
             return
+
+
+def _exactly(arguments: str) -> Json:
+    """Two long decimals can be one float."""
+    return json.loads(arguments, parse_float=Decimal)
 
 
 def _in_order(value: Json, keys: Json) -> Json:

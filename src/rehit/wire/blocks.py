@@ -13,6 +13,8 @@ from rehit.wire.markers import FIELDS, lifetime_on
 
 PIECE_CHARS = 256
 _MEDIA_TOKENS = 800  # Images and files are not opened; this is about one mid-sized image.
+_HOLDERS = ("content", "source", "function")
+"""Fields whose values may have markers of their own. In any other, such as a call's input, a marker is mere data."""
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -46,8 +48,8 @@ class TurnBuilder:
         parts = content if isinstance(content, list) else [content]
         bare = [_text_of(item) or without_markers(item) for item in parts]
         size = tokens.call_overhead(self._tokenizer) + sum(map(self._size, bare))
-        inner = [lifetime_on(item) for item in parts if item is not part] if isinstance(content, list) else []
-        self._structure(Kind.RESULT, [call_id, bare], size, path, markable, part, [each for each in inner if each])
+        inner = _lifetimes_in(content, but=part) if isinstance(content, list) else []
+        self._structure(Kind.RESULT, [call_id, bare], size, path, markable, part, inner)
 
     def reasoning(self, signature: Json, words: str, path: Path) -> None:
         self.sign(signature)
@@ -56,10 +58,7 @@ class TurnBuilder:
     def other(self, part: Json, path: Path, *, markable: bool = False) -> None:
         bare = without_markers(part)
         kind = Kind.MEDIA if _is_media(part) else Kind.OTHER
-        nested = part.get("source") if isinstance(part, dict) else None
-        content = nested.get("content") if isinstance(nested, dict) else part.get("content") if part else None
-        inner = [lifetime for item in content if (lifetime := lifetime_on(item))] if isinstance(content, list) else []
-        self._structure(kind, bare, self._size(bare), path, markable, part, inner)
+        self._structure(kind, bare, self._size(bare), path, markable, part, _lifetimes_in(part, but=part))
 
     def sign(self, signature: Json, *, is_billed: bool = False) -> None:
         """A billed signature stands for reasoning that counts as input, with the next block."""
@@ -131,9 +130,22 @@ def holds_tag(text: str) -> bool:
 
 
 def without_markers(part: Json) -> Json:
-    if isinstance(part, dict) and not FIELDS.isdisjoint(part):
-        return {key: value for key, value in part.items() if key not in FIELDS}
-    return part
+    if isinstance(part, list):
+        return [without_markers(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    unmarked = ((key, value) for key, value in part.items() if key not in FIELDS)
+    return {key: without_markers(value) if key in _HOLDERS else value for key, value in unmarked}
+
+
+def _lifetimes_in(part: Json, *, but: Json) -> list[int]:
+    """Return the lifetime of each marker on or inside a part, leaving out the one on `but` itself."""
+    if isinstance(part, list):
+        return [lifetime for item in part for lifetime in _lifetimes_in(item, but=but)]
+    if not isinstance(part, dict):
+        return []
+    own = [lifetime] if part is not but and (lifetime := lifetime_on(part)) else []
+    return own + _lifetimes_in([part[key] for key in _HOLDERS if key in part], but=but)
 
 
 def _pieces(text: str) -> tuple[int, ...]:
