@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Mapping, Set
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from rehit.errors import UserError
@@ -11,6 +12,10 @@ from rehit.kit.time_tool import TimeTool, spoken_time
 from rehit.plan.text.recognise import is_clock, is_machine_item
 from rehit.plan.text.spans import units
 from rehit.plan.text.tags import OUR_TAGS, disarmed
+from rehit.policy import Upstream
+from rehit.prompt import WireName
+from rehit.providers.rulebook import Rulebook
+from rehit.wire.markers import CLAUDE_FIELD, OPENAI_FIELD
 
 _ABOUT_TAGS = (
     "A user turn may open with a <context> block, which the application supplies and the user does not see. Where "
@@ -21,6 +26,7 @@ _SECTION_NAME = re.compile(r"[^\W\d][\w-]*")
 # What changes least comes first, for caches that match inside a message. Other names go ahead of the time.
 _RANKS = {"profile": 0, "memories": 1, "summary": 2, "time": 4}
 _OTHER_RANK = 3
+_OPENAI = Upstream(name="openai", profile="openai")
 
 
 class PromptBuilder:
@@ -38,7 +44,9 @@ class PromptBuilder:
         time_tool: TimeTool | None = None,
         now: float | None = None,
     ) -> None:
-        _refuse_volatile(system, [allow] if isinstance(allow, str) else list(allow), time.time() if now is None else now)
+        _refuse_volatile(
+            system, [allow] if isinstance(allow, str) else list(allow), time.time() if now is None else now
+        )
         parts = (system.strip(), _ABOUT_TAGS, time_tool.instruction if time_tool else "")
         self.system = "\n\n".join(part for part in parts if part)
 
@@ -54,20 +62,48 @@ class PromptBuilder:
         return f"{_tagged('context', context)}\n{words}" if context else words
 
     def message(self, text: str, /, **sections: object) -> Any:
-        """Return the same as a message, for Anthropic, OpenAI or LangChain."""
+        """Return the same as a message, for the `turns` of any method below."""
         return {"role": "user", "content": self.user(text, **sections)}
 
-    def messages(self, turns: Iterable[Any]) -> list[Any]:
-        """Return the system prompt and the turns, for OpenAI's `messages` or `input`, or for LangChain."""
+    def anthropic(self, model: str, turns: Iterable[Any]) -> dict[str, Any]:
+        """Return arguments for `messages.create`, with the markers without which Claude caches nothing."""
+        system = [{"type": "text", "text": self.system, CLAUDE_FIELD: {"type": "ephemeral"}}]
+        return {"model": model, "system": system, "messages": list(turns), CLAUDE_FIELD: {"type": "ephemeral"}}
+
+    def chat(self, model: str, turns: Iterable[Any]) -> dict[str, Any]:
+        """Return arguments for `chat.completions.create`."""
+        return {"model": model, "messages": [self._openai_system("chat", model, "text"), *turns]}
+
+    def responses(self, model: str, turns: Iterable[Any]) -> dict[str, Any]:
+        """Return arguments for `responses.create`."""
+        return {"model": model, "input": [self._openai_system("responses", model, "input_text"), *turns]}
+
+    def gemini(self, model: str, turns: Iterable[Any], **config: Any) -> dict[str, Any]:
+        """Return arguments for `models.generate_content`. `config` takes the other settings, such as `tools`."""
+        contents = [_as_gemini(turn) for turn in turns]
+        return {"model": model, "contents": contents, "config": {**config, "system_instruction": self.system}}
+
+    def langchain(self, turns: Iterable[Any]) -> list[Any]:
+        """Return the input of a LangChain chat model."""
         return [{"role": "system", "content": self.system}, *turns]
 
-    def anthropic(self, turns: Iterable[Any]) -> dict[str, Any]:
-        """Return arguments for `messages.create`, with the markers without which Claude caches nothing."""
-        return {
-            "system": [{"type": "text", "text": self.system, "cache_control": {"type": "ephemeral"}}],
-            "messages": list(turns),
-            "cache_control": {"type": "ephemeral"},
-        }
+    def _openai_system(self, wire: WireName, model: str, part_type: str) -> dict[str, Any]:
+        """From GPT-5.6 on, users share the system prompt only if it is marked. Earlier models refuse the marker."""
+        if not _rulebook().rules_for(_OPENAI, wire, model).max_markers:
+            return {"role": "system", "content": self.system}
+        part = {"type": part_type, "text": self.system, OPENAI_FIELD: {"mode": "explicit"}}
+        return {"role": "system", "content": [part]}
+
+
+@cache
+def _rulebook() -> Rulebook:
+    return Rulebook()
+
+
+def _as_gemini(turn: Any) -> Any:
+    if isinstance(turn, Mapping) and isinstance(turn.get("content"), str):
+        return {"role": "model" if turn["role"] == "assistant" else turn["role"], "parts": [{"text": turn["content"]}]}
+    return turn
 
 
 def _refuse_volatile(system: str, allowed: list[str], now: float) -> None:
