@@ -3,7 +3,8 @@
 import hmac
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import closing
 from typing import Any
 
 from rehit.engine.layouts import Doing, Layouts
@@ -23,7 +24,7 @@ from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 from rehit.scopes import is_subscription, scope_of
-from rehit.steps import Reply, Request, Send, Store
+from rehit.steps import Load, Reply, Request, Save, Send, Store
 from rehit.wire import FORMATS, model_in, reading
 from rehit.wire.edits import Draft, Edit
 
@@ -88,6 +89,20 @@ class Exchange:
             own_error: Reply | None = stop.value
             return own_error
 
+    async def run_async(
+        self, use_store: Callable[[Load | Save], Awaitable[Any]], send: Callable[[bytes | None], Awaitable[Reply]]
+    ) -> Reply | None:
+        """Drive the steps on an event loop."""
+        answer: Any = None
+        with closing(self.steps()) as steps:
+            try:
+                while True:
+                    step = steps.send(answer)
+                    answer = await (send(step.body) if isinstance(step, Send) else use_store(step))
+            except StopIteration as stop:
+                own_error: Reply | None = stop.value
+                return own_error
+
     def steps(self) -> Steps:
         """Return None if the last response is to be relayed, or else an error of our own to answer with."""
         try:
@@ -100,13 +115,13 @@ class Exchange:
             sending.plan = None
             return retryable(self._request.wire, why)
         reply = yield from sending.send()
-        if reply.status < 400 or sending.plan is None:
+        if sending.is_accepted or sending.plan is None:
             return None
         try:
             return (yield from recover(sending, sending.plan, reply))
         except Exception as error:
             _failed(error)
-            return retryable(self._request.wire, _LAYOUT_FAILED, reply)
+            return None if sending.is_accepted else retryable(self._request.wire, _LAYOUT_FAILED, reply)
 
     def settle(self, status: int, usage: Usage | None, signed: bool) -> Record:
         """Take in how the exchange ended. `signed` says whether the reply held signed reasoning."""
@@ -148,7 +163,8 @@ class Exchange:
         with reading():
             prompt = FORMATS[request.wire].read(draft, request.headers, self._rules)
         job = Job(request.body, request.headers, prompt, self._rules, self._scope, self._started, draft)
-        if would_be_refused(job, request.upstream) and engine.policy.mode == "optimize":
+        # A signed conversation that was repaired must go on being repaired, also while draining.
+        if would_be_refused(job, request.upstream) and (engine.policy.mode == "optimize" or prompt.signed):
             job = job if self._only_observed(job) else carry_system_turns(job)
         return Sending(job, Layouts(engine.secret, job, engine.copied_rows), engine.planner, engine.lock, self._clock)
 
@@ -186,6 +202,8 @@ class Exchange:
         job = sending.job
         layout = (job.prompt.signed and sending.layouts.earlier.layout) or UNTOUCHED
         try:
+            if self._could_break_unnoticed(sending):
+                return _LAYOUT_FAILED
             sending.keep_only(layout, Restraint.FAILED)
             yield from self._claim(sending, layout)
         except Exception:

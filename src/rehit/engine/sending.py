@@ -20,6 +20,7 @@ class Sending:
         self.planned: Planned | None = None
         self.plan: Plan | None = None
         self.answered_at = job.now
+        self.is_accepted = False
 
     def observe(self, restraint: Restraint) -> None:
         with self._lock:
@@ -46,7 +47,7 @@ class Sending:
     def send(self) -> Doing[Reply]:
         repaired = self.job.body if self.job.repairs else None
         reply: Reply = yield Send((self.plan.body if self.plan else None) or repaired)
-        self.answered_at = self._clock()
+        self.answered_at, self.is_accepted = self._clock(), reply.status < 400
         return reply
 
     def remember_refusal(self, refused: Plan, reply: Reply, *, markers_only: bool = False) -> None:

@@ -100,8 +100,16 @@ class Renderer:
                 self._frame(content, 0, moves, after="\n\n")
                 return
             as_part(self._draft, self._prompt, content)
+        elif not self._layout.as_parts and self._is_lone_text(content):
+            self._frame((*content, 0, "text"), 0, moves, after="\n\n")
+            return
         position = len(self._draft.at(content)) if seat.carrier is Carrier.AFTER_RESULTS else 0
         self._frame(self._insert_part(content, position), 0, moves)
+
+    def _is_lone_text(self, content: Path) -> bool:
+        """Such content is the same input as a string, where the format has both, and so must come out the same."""
+        kind = self._wire.text_shell.get("type")
+        return bool(kind) and len(self._draft.at(content)) == 1 and self._draft.at((*content, 0, "type")) == kind
 
     def _frame(self, target: Path, offset: int, moves: Sequence[Move], before: str = "", after: str = "") -> None:
         """Write the block without its values, and note where each one is to go."""
@@ -164,7 +172,9 @@ class Renderer:
             start, end = moves[0].start, moves[-1].end
             # Only the fixed text around it may shape a placeholder, or it would not be constant.
             before, after = text[start - 1 : start], text[end : end + 1]
-            words = wording.format(number) + ("\n" if after.strip().strip(",;") and before in ("", "\n", BLOCK_END) else "")
+            words = wording.format(number) + (
+                "\n" if after.strip().strip(",;") and before in ("", "\n", BLOCK_END) else ""
+            )
             if end < len(text):
                 block = bisect_right(self._starts, end) - 1
                 placeholders.append((block, end - self._starts[block], words))

@@ -104,6 +104,8 @@ class LayoutKeys:
         if not self._prompt.signed:
             return [(point.length, self._by_text(point)[0]) for point in points]
         signed = [(point.length, point.by_signature) for point in points if point.by_signature]
+        # A row with our text but not our signature is probably a twin's, so the prefixes without one come first.
+        points.sort(key=lambda point: point.by_signature is not None)
         return signed + [(point.length, key) for point in points for key in self._by_text(point)]
 
     def _by_text(self, point: _Point) -> list[bytes]:
