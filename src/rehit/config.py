@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -94,10 +94,14 @@ KEYS = {
 }
 
 
-def load_config(path: Path | None, flags: Mapping[str, Any]) -> Config:
+def _as_flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def load_config(path: Path | None, flags: Mapping[str, Any], spell: Callable[[str], str] = _as_flag) -> Config:
     """`flags` goes by the names in `KEYS`. None, or an empty list, is a flag that was not given."""
     path = path or _find_file()
-    given = [*(_from_file(path) if path else ()), *_from_variables(), *_from_flags(flags)]
+    given = [*(_from_file(path) if path else ()), *_from_variables(), *_from_flags(flags, spell)]
     settings: dict[str, Any] = {}
     for key, (source, value) in {key: (source, value) for key, source, value in given}.items():
         with _blaming(source):
@@ -152,9 +156,9 @@ def _from_variables() -> Iterator[tuple[str, str, Any]]:
             raise UserError(f"unknown variable {name}; did you mean REHIT_{close[0].upper()}?")
 
 
-def _from_flags(flags: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
+def _from_flags(flags: Mapping[str, Any], spell: Callable[[str], str]) -> Iterator[tuple[str, str, Any]]:
     for key, value in flags.items():
-        flag = "--" + key.replace("_", "-")
+        flag = spell(key)
         if key not in KEYS:
             raise UserError(f"unknown flag {flag}")
         if value not in (None, [], ()):

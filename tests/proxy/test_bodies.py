@@ -7,7 +7,7 @@ import pytest
 from proxy_rig import ANSWER, HELLO, ask, chunk, ledger_rows, proxied, request, response
 
 from rehit.proxy import bodies
-from rehit.proxy.codings import Decoder, TooLargeError, UndecodableError, decode, zstd
+from rehit.wire.codings import Decoder, TooLargeError, UndecodableError, decode, zstd
 
 COMPRESS = {
     "gzip": gzip.compress,

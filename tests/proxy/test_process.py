@@ -22,7 +22,7 @@ from proxy_rig import (
     sending,
 )
 
-from rehit.proxy.codings import zstd
+from rehit.wire.codings import zstd
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

@@ -4,7 +4,7 @@ import asyncio
 
 from aiohttp import HttpVersion11, web
 
-from rehit.proxy.codings import TooLargeError, UndecodableError, decode
+from rehit.wire.codings import TooLargeError, UndecodableError, decode
 
 MAX_BODY = 128 * 2**20
 # What expands beyond this takes long enough to stall other callers' streams.

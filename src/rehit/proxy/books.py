@@ -1,7 +1,6 @@
 """The engine and what it keeps: layouts, prices and the ledger."""
 
 import asyncio
-import secrets
 import sys
 from collections.abc import Callable
 
@@ -15,7 +14,7 @@ from rehit.steps import Load, Save, StoreError
 from rehit.store.layouts import SqliteStore
 from rehit.store.ledger import Ledger
 from rehit.store.memory import MemoryStore
-from rehit.store.secret import SECRET_BYTES, load_secret
+from rehit.store.opening import open_folder, open_memory
 
 _SWITCH_WHILE_LOADING = 0.0002
 
@@ -25,11 +24,10 @@ class Books:
         rulebook = Rulebook(config.rules)
         self._store: SqliteStore | MemoryStore
         try:
-            secret = load_secret(config.data_dir)
-            self._store = SqliteStore(config.data_dir)
+            self._store, secret = open_folder(config.data_dir)
         except StoreError as error:
             log.warning("%s. Traffic is relayed, but layouts will not outlive this process", error)
-            secret, self._store = secrets.token_bytes(SECRET_BYTES), MemoryStore()
+            self._store, secret = open_memory()
         self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
         self._ledger = Ledger(config.data_dir, config.retention_days)
         self._priced = False

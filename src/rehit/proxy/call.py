@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import closing
 
 from aiohttp import StreamReader, web
 
@@ -10,14 +9,15 @@ from rehit.engine import Exchange
 from rehit.prompt import Record, WireName
 from rehit.proxy import bodies
 from rehit.proxy.books import Books
-from rehit.proxy.codings import TooLargeError
 from rehit.proxy.headers import OUTCOME, content_coding, for_upstream
 from rehit.proxy.logs import log_unread, outcome_of
-from rehit.proxy.responses import Relayed, Tap, error_response, json_response
+from rehit.proxy.responses import Relayed, error_response, json_response
 from rehit.proxy.routing import Route
 from rehit.proxy.upstream import Answer, Client, UnreachableError
-from rehit.steps import Reply, Request, Send
+from rehit.steps import Reply, Request
 from rehit.wire import wire_for
+from rehit.wire.codings import TooLargeError
+from rehit.wire.tap import Tap
 
 
 class Call:
@@ -79,7 +79,12 @@ class Call:
         body = await bodies.decoded_body(raw, content_coding(headers))
         request = Request(route.upstream, wire, route.path, headers, body, self._query[1:])
         self._exchange = exchange = books.engine.exchange(request, self._clock)
-        own = await self._drive(exchange, raw, route, client, books)
+
+        async def send(changed: bytes | None) -> Reply:
+            answer = await self._send(route, client, raw if changed is None else changed, changed is not None)
+            return await answer.reply()
+
+        own = await exchange.run_async(books.run, send)
         outcome = outcome_of(exchange.changes, exchange.restraint)
         if own:
             self._status = own.status
@@ -87,24 +92,8 @@ class Call:
             response.headers[OUTCOME] = outcome
             return response
         assert self._answer, "the engine either sends or answers"
-        self._tap = Tap(wire, self._answer)
+        self._tap = Tap(wire, self._answer.headers.get("Content-Type", ""), content_coding(self._answer.headers))
         return await self._pump(self._answer, outcome)
-
-    async def _drive(self, exchange: Exchange, raw: bytes, route: Route, client: Client, books: Books) -> Reply | None:
-        result: Reply | dict[bytes, bytes] | None = None
-        with closing(exchange.steps()) as steps:
-            while True:
-                try:
-                    step = steps.send(result)
-                except StopIteration as end:
-                    own: Reply | None = end.value
-                    return own
-                if isinstance(step, Send):
-                    changed = step.body is not None
-                    answer = await self._send(route, client, step.body if changed else raw, changed)
-                    result = await answer.reply()
-                else:
-                    result = await books.run(step)
 
     async def _send(
         self, route: Route, client: Client, body: bytes | StreamReader | None, changed: bool = False

@@ -2,6 +2,8 @@
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
+from rehit.wire.codings import OF_THE_BYTES
+
 CLIENT_TOKEN = "x-rehit-token"
 OUTCOME = "x-rehit"
 
@@ -17,7 +19,6 @@ _HOP_BY_HOP = (
     "upgrade",
 )
 _FOR_US = ("host", "expect", CLIENT_TOKEN)
-_OF_THE_BYTES = ("content-length", "content-encoding", "content-md5", "content-digest", "repr-digest", "digest")
 
 
 def end_to_end(headers: CIMultiDictProxy[str], without: tuple[str, ...] = ()) -> CIMultiDict[str]:
@@ -29,7 +30,7 @@ def end_to_end(headers: CIMultiDictProxy[str], without: tuple[str, ...] = ()) ->
 
 
 def for_upstream(headers: CIMultiDictProxy[str], body_changed: bool) -> CIMultiDict[str]:
-    return end_to_end(headers, _FOR_US + _OF_THE_BYTES if body_changed else _FOR_US)
+    return end_to_end(headers, _FOR_US + OF_THE_BYTES if body_changed else _FOR_US)
 
 
 def content_coding(headers: CIMultiDictProxy[str]) -> str:

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from aiohttp import web
 
 from rehit.prompt import WireName
-from rehit.proxy.codings import Decoder, UndecodableError, is_plain
-from rehit.proxy.headers import OUTCOME, content_coding, end_to_end
+from rehit.proxy.headers import OUTCOME, end_to_end
 from rehit.proxy.upstream import Answer
 from rehit.wire.failures import error_body
-from rehit.wire.watch import Watcher
 
 
 def json_response(status: int, body: bytes) -> web.Response:
@@ -49,25 +47,3 @@ class Relayed(web.StreamResponse):
             if name not in self._answer.headers:
                 self.headers.popall(name, None)
         await super()._write_headers()
-
-
-class Tap:
-    """Shows a watcher the decompressed bytes of a response. If they cannot be decoded, it sees no more."""
-
-    def __init__(self, wire: WireName, answer: Answer) -> None:
-        self.watcher = Watcher(wire, answer.headers.get("Content-Type", ""))
-        self._coding = content_coding(answer.headers)
-        self._plain = is_plain(self._coding)
-        self._decoder: Decoder | None = None
-        self._blind = False
-
-    def feed(self, chunk: bytes) -> None:
-        if self._plain:
-            self.watcher.feed(chunk)
-        elif not self._blind:
-            try:
-                self._decoder = self._decoder or Decoder(self._coding)
-                for piece in self._decoder.feed(chunk):
-                    self.watcher.feed(piece)
-            except UndecodableError:
-                self._blind = True

@@ -10,11 +10,11 @@ from yarl import URL
 
 from rehit.config import Config
 from rehit.errors import UserError
-from rehit.proxy.codings import TooLargeError, UndecodableError, decode
 from rehit.proxy.headers import content_coding
 from rehit.proxy.routing import Route
 from rehit.proxy.tls import client_context
 from rehit.steps import Reply
+from rehit.wire.codings import TooLargeError, UndecodableError, decode
 
 _CONNECT_SECONDS = 30
 _MAX_ERROR_BODY = 2**20

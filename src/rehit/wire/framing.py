@@ -1,11 +1,15 @@
 """Cuts a response into its JSON documents as the bytes arrive. A document over the limit is skipped, not held."""
 
+import binascii
 import re
+from contextlib import suppress
 
 MAX_DOCUMENT = 32 * 2**20
 
 _STRUCTURE = re.compile(rb'["{}]')
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_AWS_CHUNK = re.compile(rb'"bytes"\s*:\s*"([^"]*)"')
+_AWS_FRAMING = 16
 _DATA_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?data:(.*)", re.MULTILINE)
 
 
@@ -102,6 +106,23 @@ class Elements(Document):
         self._in_string = stop != b'"'
         self._escaped = stop == b"\\"
         return body.end() + 1
+
+
+class AwsFrames(Document):
+    """Bedrock's binary event stream. A frame opens with its length, and holds one of Claude's events in base64."""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        self._hold(data)
+        documents = []
+        while len(self._held) >= max(size := int.from_bytes(self._held[:4]), _AWS_FRAMING):
+            frame = bytes(self._held[: max(size, _AWS_FRAMING)])
+            del self._held[: len(frame)]
+            with suppress(binascii.Error):
+                documents += map(binascii.a2b_base64, _AWS_CHUNK.findall(frame))
+        return documents
+
+    def close(self) -> list[bytes]:
+        return []
 
 
 def _data_of(event: bytes) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from rehit.prompt import Json, Usage, WireName
-from rehit.wire.framing import Document, Elements, Events
+from rehit.wire.framing import AwsFrames, Document, Elements, Events
 from rehit.wire.usage import field, objects, usage_of
 
 # Most events of a stream are text deltas, which are not worth parsing.
@@ -16,6 +16,8 @@ class Watcher:
     def __init__(self, wire: WireName, content_type: str) -> None:
         self._wire = wire
         self._framing: Document | None = Events() if "event-stream" in content_type.lower() else None
+        if "vnd.amazon.eventstream" in content_type:
+            self._framing = AwsFrames()
         self._counts: dict[str, Json] = {}
         self.signed = False
 

@@ -12,6 +12,9 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+OF_THE_BYTES = ("content-length", "content-encoding", "content-md5", "content-digest", "repr-digest", "digest")
+"""The headers that a changed body makes untrue."""
+
 _PIECE = 2**18
 # Small slices keep the copying of unused input linear, even in a body made of thousands of tiny members.
 _SLICE = 2**14
