@@ -1,0 +1,95 @@
+"""Engines, and what they keep. Clients wrapped with equal options share them, since people wrap per request."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import Final, Literal
+
+from msgspec import Struct
+
+from rehit.config import Config
+from rehit.engine import Engine
+from rehit.errors import UserError
+from rehit.providers import prices
+from rehit.providers.rulebook import Rulebook
+from rehit.recent import Recent
+from rehit.steps import Store, StoreError
+from rehit.store.forks import watch_forks
+from rehit.store.ledger import Ledger
+from rehit.store.opening import open_folder, open_memory, secret_in
+
+MEMORY: Final = "memory"
+Place = Path | Literal["memory"] | Store
+
+_log = logging.getLogger("rehit")
+_REMEMBERED = 64
+
+
+class _Storage(Struct, frozen=True):
+    place: Place
+    store: Store
+    secret: bytes
+    ledger: Ledger | None = None
+    fault: str = ""
+    """Why memory stands in for the place."""
+
+
+class Books:
+    def __init__(self, config: Config, storage: _Storage) -> None:
+        if config.policy.rewrite_signed and not storage.store.durable:
+            raise UserError(
+                "rewrite_signed=True needs a durable store, because a signed conversation cannot go on once its layout"
+                f" is lost, and {storage.fault or 'this store ends with the process'}. Give store= a folder that"
+                " lasts, or a Store whose `durable` is true"
+            )
+        self._storage = storage
+        self.store, self.ledger = storage.store, storage.ledger
+        self.store_is_foreign = storage.store is storage.place
+        self.engine = Engine(config.policy, Rulebook(config.rules), storage.secret, durable=storage.store.durable)
+        prices.preload()  # Here, so that no response and no event loop waits for it.
+        watch_forks(self)
+
+    def before_fork(self) -> None:
+        self.engine.lock.acquire()
+
+    def after_fork(self, in_child: bool) -> None:
+        self.engine.lock.release()
+
+
+class _Shelf:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._storages: Recent[object, _Storage] = Recent(_REMEMBERED)
+        self._books: Recent[object, Books] = Recent(_REMEMBERED)
+
+    def books_for(self, config: Config, place: Place) -> Books:
+        # A store need not be hashable. Its id stays its own, because whatever is kept here refers to it.
+        where = place if isinstance(place, Path | str) else id(place)
+        key = (where, config.policy, repr(config.rules))
+        watch_forks(self)
+        with self._lock:
+            storage = self._storages.get(where) or self._storages.put(where, _open(place, config))
+            return self._books.get(key) or self._books.put(key, Books(config, storage))
+
+    def before_fork(self) -> None:
+        """Whoever holds the lock may be waiting for the fork to end, so the child gets a new one instead."""
+
+    def after_fork(self, in_child: bool) -> None:
+        if in_child:
+            self._lock = threading.Lock()
+
+
+books_for = _Shelf().books_for
+
+
+def _open(place: Place, config: Config) -> _Storage:
+    try:
+        if isinstance(place, Path):
+            # Each row is written as its response ends: a serverless host freezes threads between calls.
+            return _Storage(place, *open_folder(place), Ledger(place, config.retention_days, background=False))
+        if isinstance(place, str):
+            return _Storage(place, *open_memory())
+        return _Storage(place, place, secret_in(place))
+    except StoreError as error:
+        _log.warning('%s. Nothing will outlive this process; store="memory" says that you expect this', error)
+        return _Storage(place, *open_memory(), fault=str(error))

@@ -1,0 +1,121 @@
+"""One request's way through a wrapped client. Requests and responses are those of httpx2 or httpx."""
+
+import sys
+import time
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from rehit.prompt import Record, WireName
+from rehit.sdk.finalisers import when_safe
+from rehit.sdk.hook import Hook
+from rehit.sdk.kinds import StandIn
+from rehit.steps import Reply, Request
+from rehit.wire import wire_for
+from rehit.wire.codings import OF_THE_BYTES
+from rehit.wire.tap import Tap
+
+_OF_AN_AWS_SIGNATURE = ("authorization", "x-amz-date", "x-amz-content-sha256", "x-amz-security-token")
+
+
+def wire_of(request: Any) -> WireName | None:
+    return wire_for(_target(request)[0]) if request.method == "POST" else None
+
+
+class Call:
+    """All that the blocking and the async client do alike, which is all but the waiting."""
+
+    def __init__(self, hook: Hook, wire: WireName, request: Any) -> None:
+        self._hook, self._wire, self._request = hook, wire, request
+        path, query = _target(request)
+        headers = dict(request.headers.items())
+        self.is_aws_signed = headers.get("authorization", "").startswith("AWS4-")
+        self.exchange = hook.books.engine.exchange(
+            Request(hook.upstream(request.url), wire, path, headers, request.content, query), time.time
+        )
+        self.response: Any = None
+        """The latest from the upstream."""
+        self._status = 0
+        self._tap: Tap | None = None
+        self._ended = False
+
+    def request_with(self, body: bytes | None) -> Any:
+        """With a new body, an AWS signature is left off, and has to be made again."""
+        given = self._request
+        if body is None:
+            return given
+        stale = OF_THE_BYTES + _OF_AN_AWS_SIGNATURE if self.is_aws_signed else OF_THE_BYTES
+        headers = [(name, value) for name, value in given.headers.raw if name.decode().lower() not in stale]
+        request = type(given)(given.method, given.url, headers=headers, content=body)
+        request.extensions = given.extensions  # The timeouts, which the SDK may still change.
+        return request
+
+    def answer(self, own: Reply | None) -> Any:
+        """Return the response for the SDK. The call ends when its body has passed, or is closed or dropped."""
+        response, self.response = self.response, None
+        if own:
+            library = sys.modules[type(self._request).__module__.partition(".")[0]]
+            headers = {"content-type": "application/json"}
+            response = library.Response(own.status, headers=headers, content=own.body, request=self._request)
+        self._status = response.status_code
+        content_type = response.headers.get("content-type", "")
+        if hasattr(response, "_content"):  # Already read, and so decoded.
+            self._tap = Tap(self._wire, content_type, "")
+            self._tap.feed(response.content)
+            self.end()
+        else:
+            self._tap = Tap(self._wire, content_type, response.headers.get("content-encoding", ""))
+            response.stream = _Body(response.stream, self._tap, self)
+        return response
+
+    def end(self) -> None:
+        if not self._ended:
+            self._ended = True
+            when_safe(lambda: self._hook.record(self._settle))
+
+    def _settle(self) -> Record:
+        if self._tap is None:
+            return self.exchange.settle(self._status, None, False)
+        watcher = self._tap.watcher
+        watcher.close()
+        return self.exchange.settle(self._status, watcher.usage, watcher.signed)
+
+
+class _Body(StandIn):
+    """A response's byte stream, watched as it passes."""
+
+    __slots__ = ("_call", "_tap")
+
+    def __init__(self, stream: Any, tap: Tap, call: Call) -> None:
+        self.inner, self._tap, self._call = stream, tap, call
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            for chunk in self.inner:
+                self._tap.feed(chunk)
+                yield chunk
+        finally:
+            self._call.end()
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self.inner:
+                self._tap.feed(chunk)
+                yield chunk
+        finally:
+            self._call.end()
+
+    def close(self) -> None:
+        self._call.end()
+        self.inner.close()
+
+    async def aclose(self) -> None:
+        self._call.end()
+        await self.inner.aclose()
+
+    def __del__(self) -> None:
+        self._call.end()
+
+
+def _target(request: Any) -> tuple[str, str]:
+    path, _, query = request.url.raw_path.decode().partition("?")
+    return path, query

@@ -1,0 +1,41 @@
+"""What one call of `wrap` puts into a client: its options and its figures."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from rehit.policy import Upstream
+from rehit.prompt import Record
+from rehit.sdk.figures import Stats, stats_of
+from rehit.sdk.finalisers import holding
+from rehit.sdk.hosts import upstream_at
+from rehit.sdk.options import Options
+
+_log = logging.getLogger("rehit")
+
+
+class Hook:
+    def __init__(self, options: Options) -> None:
+        self.options, self.books = options, options.books
+        self.stats = Stats()
+
+    def upstream(self, url: Any) -> Upstream:
+        return upstream_at(url.host, url.port, self.options.profile, self.options.aliases)
+
+    def record(self, settle: Callable[[], Record]) -> None:
+        """Nothing that fails here may cost the caller a response that has been paid for."""
+        try:
+            with holding():
+                record = settle()
+                with self.books.engine.lock:
+                    self.stats += stats_of(record)
+                if self.books.ledger:
+                    self.books.ledger.add(record)
+        except Exception as error:
+            _log.warning("failed while recording a request: %s", type(error).__name__)  # Its text may quote a prompt.
+            return
+        try:
+            if self.options.on_usage:
+                self.options.on_usage(record)
+        except Exception:
+            _log.exception("on_usage failed")

@@ -1,0 +1,91 @@
+"""Stand-ins for an SDK's HTTP client. All sending stays with the user's own, with its transport, proxy and hooks."""
+
+import asyncio
+from typing import Any
+
+from rehit.sdk.call import Call, wire_of
+from rehit.sdk.finalisers import holding
+from rehit.sdk.hook import Hook
+from rehit.sdk.kinds import StandIn
+from rehit.steps import Load, Reply, Save
+
+
+class Hooked(StandIn):
+    __slots__ = ("hook", "owner")
+
+    def __init__(self, http_client: Any, hook: Hook, owner: Any) -> None:
+        """`owner` is an SDK client. It signs for AWS, and is kept alive since some close their pool when dropped."""
+        self.inner, self.hook, self.owner = http_client, hook, owner
+
+    def request(self, *args: Any, **kwargs: Any) -> Any:
+        """The client's own method, made to call our `send`."""
+        return type(self.inner).request(self, *args, **kwargs)
+
+
+class _Blocking(Hooked):
+    __slots__ = ()
+
+    def send(self, request: Any, **settings: Any) -> Any:
+        wire = wire_of(request)
+        if wire is None:
+            return self.inner.send(request, **settings)
+        request.read()
+        call = Call(self.hook, wire, request)
+        try:
+            with holding():
+                own = call.exchange.run(self.hook.books.store, lambda body: self._send(call, body, settings))
+        except BaseException:
+            call.end()
+            if call.response is not None:
+                call.response.close()
+            raise
+        return call.answer(own)
+
+    def _send(self, call: Call, body: bytes | None, settings: dict[str, Any]) -> Reply:
+        with holding(False):
+            request = call.request_with(body)
+            if body is not None and call.is_aws_signed:
+                self.owner._prepare_request(request)
+            response = call.response = self.inner.send(request, **settings)
+            return Reply(response.status_code, response.read() if response.status_code >= 400 else b"")
+
+
+class _Async(Hooked):
+    __slots__ = ()
+
+    async def send(self, request: Any, **settings: Any) -> Any:
+        wire = wire_of(request)
+        if wire is None:
+            return await self.inner.send(request, **settings)
+        await request.aread()
+        call = Call(self.hook, wire, request)
+        try:
+            with holding():
+                own = await call.exchange.run_async(self._use_store, lambda body: self._send(call, body, settings))
+        except BaseException:
+            call.end()
+            if call.response is not None:
+                await call.response.aclose()
+            raise
+        return call.answer(own)
+
+    async def _send(self, call: Call, body: bytes | None, settings: dict[str, Any]) -> Reply:
+        with holding(False):
+            request = call.request_with(body)
+            if body is not None and call.is_aws_signed:
+                await self.owner._prepare_request(request)
+            response = call.response = await self.inner.send(request, **settings)
+            return Reply(response.status_code, await response.aread() if response.status_code >= 400 else b"")
+
+    async def _use_store(self, step: Load | Save) -> dict[bytes, bytes] | None:
+        books = self.hook.books
+        if books.store.durable and (books.store_is_foreign or (isinstance(step, Save) and step.sync)):
+            with holding(False):  # It waits for a network or a disk.
+                return await asyncio.to_thread(step.run, books.store)
+        return step.run(books.store)
+
+
+def hooked(http_client: Any, hook: Hook, owner: Any) -> Hooked:
+    """A hook that is already there is replaced, so that no request is arranged twice."""
+    inner = http_client.inner if isinstance(http_client, Hooked) else http_client
+    return (_Async if hasattr(inner, "aclose") else _Blocking)(inner, hook, owner)

@@ -1,0 +1,55 @@
+"""The keywords of `wrap`, checked and joined with the settings that `rehit serve` reads."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+
+from rehit.config import load_config
+from rehit.errors import UserError
+from rehit.policy import Profile
+from rehit.prompt import Record
+from rehit.sdk.books import MEMORY, Books, Place, books_for
+
+
+class Options(Struct, frozen=True):
+    books: Books
+    profile: Profile | None
+    aliases: dict[str, str]
+    on_usage: Callable[[Record], object] | None
+
+
+def read_options(
+    flags: Mapping[str, Any],
+    profile: Profile | None,
+    aliases: Mapping[str, str] | None,
+    store: object,
+    on_usage: Callable[[Record], object] | None,
+) -> Options:
+    if profile is not None and profile not in get_args(Profile):
+        raise UserError(f"profile: expected one of {', '.join(get_args(Profile))}, not {profile!r}")
+    if on_usage is not None and (not callable(on_usage) or inspect.iscoroutinefunction(on_usage)):
+        raise UserError("on_usage: expected a plain function, not async, that takes one record")
+    try:
+        names = msgspec.convert(aliases or {}, dict[str, str])
+    except msgspec.ValidationError:
+        raise UserError("aliases: expected a dict from deployment names to model names") from None
+    config = load_config(None, flags, lambda key: "slots" if key == "slot" else key)
+    return Options(books_for(config, _place(config.data_dir if store is None else store)), profile, names, on_usage)
+
+
+def _place(store: Any) -> Place:
+    if isinstance(store, str) and store == MEMORY:
+        return MEMORY
+    if isinstance(store, str) and "://" in store:
+        raise UserError('store: expected a folder, "memory" or a Store, not a URL')
+    if isinstance(store, str | os.PathLike) and os.fspath(store):
+        return Path(store).expanduser().absolute()
+    if not all(hasattr(store, name) for name in ("load", "save", "durable")):
+        raise UserError('store: expected a folder, "memory", or a Store with load, save and durable')
+    place: Place = store
+    return place
