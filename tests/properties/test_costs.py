@@ -126,14 +126,12 @@ def caller_caches_well(bills, app, rng):
 
 
 def values_stop_changing(bills, app, rng):
-    """Many conversations are under way in a layout that no longer gains anything."""
+    """Many conversations are under way in a layout that gains nothing, and each would lose its history by leaving."""
     app = replace(app, markers="automatic", reasoning="returned", seed=app.seed * 3 + 1)
-    conversations = [Conversation(app, rng, "ann") for _ in range(12)]
-    head = system_blocks(app, rng, "ann", START), []
-    for n in range(2 * REQUESTS):
-        conversation = conversations[n % 12]
-        conversation.head = head if n > 1 else None
-        conversation.hear(bills.send(conversation, START + n))
+    teacher, *others = [Conversation(app, rng, "ann") for _ in range(13)]
+    for n, conversation in enumerate([teacher] * (2 + app.seed % 4) + others * 7):
+        conversation.head = None if conversation is teacher else teacher.head
+        conversation.hear(bills.send(conversation, START + 3 * n))
         conversation.history = [said._replace(thought=None) for said in conversation.history]
 
 

@@ -40,13 +40,18 @@ def check_roles(trip):
     assert reading.texts(after, "assistant", "model", "tool") == reading.texts(before, "assistant", "model", "tool")
     demoted = reading.words(reading.texts(before, "system")) - reading.words(reading.texts(after, "system"))
     assert not demoted[PROSE_WORD]
-    assert not demoted["orders"] or not demoted["Rule"]
+    assert "about orders" not in " ".join(reading.texts(after, "user"))
 
 
 def check_placeholders_point_somewhere(trip):
     text = "\n".join(reading.texts(reading.blocks(trip.sent)))
     for number in re.findall(r"\(see (?:context|note) (\[\d+\])", text):
         assert f"\n{number}" in text
+
+
+def check_mode(trip, mode):
+    assert mode in ("optimize", "mark") or trip.bodies == [None]
+    assert mode != "mark" or reading.blocks(trip.sent) == reading.blocks(trip.request.body)
 
 
 def check_valid(trip, app):
@@ -67,6 +72,7 @@ def test_any_traffic_arrives_whole_valid_and_restorable():
             assert trip.exchange.restraint not in ("failed", "unreadable")
             check_valid(trip, app)
             check_restores(trip)
+            check_mode(trip, policy.mode)
             if trip.bodies[-1]:
                 check_same_words(trip)
                 check_roles(trip)
@@ -130,10 +136,11 @@ def test_signed_append_only_stays_append_only_across_restarts():
 @seeded(60)
 @given(apps, policies, st.booleans())
 def test_a_retry_is_sent_the_same_way_whatever_was_learned_between(app, policy, overloaded):
-    world, waiting = World(policy), None
+    world, waiting, times_asked = World(policy), None, Counter()
     for conversation, now in traffic(app):
         first = world.send(conversation.request(now), now, overloaded)
-        if waiting:
+        times_asked[first.request.body] += 1
+        if waiting and times_asked[waiting.request.body] == 1:  # One that many send alike may earn more markers.
             retry = world.send(waiting.request, now)
             # The loss budget and a refusal both count for more than sameness.
             if not {"budget", "refused"} & {retry.exchange.restraint, waiting.exchange.restraint}:

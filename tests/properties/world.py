@@ -2,7 +2,7 @@
 
 import json
 import os
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from random import Random
 
@@ -98,8 +98,19 @@ class Conversation:
         self.history, self.head, self.last = [], None, None
         if app.quirks and app.tools != "none" and rng.random() < 0.1:
             self.history.append(Said("tool", ("trimmed",), ("lost",)))
+        elif rng.random() < 0.3:
+            self.history.append(Said("user", ("Hello",)))  # Many conversations open alike.
         else:
             self._speak("\n".join(instructions("the lease", 130)) + "\n\n" if app.document else "")
+
+    def fork(self):
+        """Return a branch, in which the user has said something else."""
+        branch = copy(self)
+        branch.history = self.history[:]
+        if self.history[-1].role == "user" and len(self.history) > 1:
+            branch.history.pop()
+            branch._speak()
+        return branch
 
     def request(self, now):
         """Where reasoning is bound to the text before it, a caller that returns it must keep that text."""
@@ -155,6 +166,9 @@ def traffic(app, key="first", requests=14):
         now += rng.choice([1, 5, 20, 20, 70, 70, 400])
         if not conversations or rng.random() < 0.35:
             conversations.append(Conversation(app, rng, rng.choice(["ann", "bo", "cyd"]), key))
+            yield conversations[-1], now
+        elif rng.random() < 0.1:
+            conversations.append(rng.choice(conversations).fork())
             yield conversations[-1], now
         else:
             yield rng.choice(conversations[-3:]), now

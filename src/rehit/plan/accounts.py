@@ -3,8 +3,9 @@
 from rehit.cache import Marking, Prefixes, ProviderCache
 from rehit.cache.model import cost_in_tokens
 from rehit.cache.savings import direct_usage
-from rehit.plan.budget import Budget
+from rehit.plan.budget import Budget, pays_its_way
 from rehit.plan.job import Job, Outcome, Plan
+from rehit.plan.layout import Place
 from rehit.prompt import Usage
 from rehit.recent import Recent
 
@@ -13,7 +14,7 @@ _NOMINAL_PRICE = 3e-6
 """USD a token, for a model whose price is unknown or not looked up yet."""
 _FAR_AHEAD = 64
 """Prompts of room, with which a stake is not worth working out before the request leaves."""
-_NOTHING_CACHED = ProviderCache(1)
+_EMPTY = ProviderCache(1)
 
 
 class Accounts:
@@ -34,21 +35,28 @@ class Accounts:
         room = budget.room(prompt, speculative=speculative)
         if room > _FAR_AHEAD * prompt:
             return prompt
-        stake = self._excess(job, prefixes, marking, self.sent, self._direct)
-        if stake > max(room, 0):
-            return None
-        if not self._missed.get(job.lane):
+        stake = self._excess(job, prefixes, marking, room, self.sent, self._direct)
+        if stake is None or not self._missed.get(job.lane):
             return stake
-        stake = max(stake, self._excess(job, prefixes, marking, _NOTHING_CACHED, _NOTHING_CACHED))
-        return stake if stake <= max(budget.room_for_a_miss(prompt), 0) else None
+        at_worst = self._excess(job, prefixes, marking, budget.room_for_a_miss(prompt), _EMPTY, _EMPTY)
+        return None if at_worst is None else max(stake, at_worst)
 
     def _excess(
-        self, job: Job, prefixes: Prefixes, marking: Marking, ours: ProviderCache, theirs: ProviderCache
-    ) -> float:
-        rules = job.rules
-        arranged = cost_in_tokens(ours.quote(prefixes, marking, rules, job.now), rules)
-        direct = cost_in_tokens(theirs.quote(job.prefixes, Marking.of(job.prefixes), rules, job.now), rules)
-        return max(arranged - direct, 0) * self._price(job)
+        self, job: Job, prefixes: Prefixes, marking: Marking, room: float, ours: ProviderCache, theirs: ProviderCache
+    ) -> float | None:
+        rules, price = job.rules, self._price(job)
+        arranged = cost_in_tokens(ours.quote(prefixes, marking, rules, job.now), rules) * price
+        direct = cost_in_tokens(theirs.quote(job.prefixes, Marking.of(job.prefixes), rules, job.now), rules) * price
+        excess = max(arranged - direct, 0)
+        return excess if excess <= room or pays_its_way(excess, direct) else None
+
+    def beats_original(self, job: Job, prefixes: Prefixes, marking: Marking) -> bool:
+        """Whether this arrangement should cost less than sending the original now, after all that we have sent."""
+        if self._missed.get(job.lane):
+            return False
+        original = self.sent.quote(job.prefixes, Marking.of(job.prefixes), job.rules, job.now)
+        arranged = self.sent.quote(prefixes, marking, job.rules, job.now)
+        return cost_in_tokens(arranged, job.rules) < cost_in_tokens(original, job.rules)
 
     def settle(self, job: Job, plan: Plan, stake: float, outcome: Outcome) -> Usage:
         """Note a request that succeeded, and return what the caller's own would have been billed."""
@@ -68,7 +76,17 @@ class Accounts:
             direct=cost_in_tokens(direct, rules) * price,
             billed=cost_in_tokens(billed, rules) * price,
         )
+        self._reserve(job, plan, simulated)
         return direct
+
+    def _reserve(self, job: Job, plan: Plan, direct: Usage) -> None:
+        """A value that rides may have to stop, and lose a history that the caller alone would have kept."""
+        prefixes, rules, budget = job.prefixes, job.rules, self.budget(job)
+        budget.release(prefixes.keys, job.now)
+        head = prefixes.through(prefixes.head - 1)
+        if plan.layout.goes_to(Place.NEWEST_TURN) and direct.cache_read_tokens > head - rules.step_tokens:
+            amount = (prefixes.total - head) * (rules.short.write - rules.read) * self._price(job)
+            budget.reserve(prefixes.keys[-1], amount, until=job.now + rules.short.seconds)
 
     def _price(self, job: Job) -> float:
         return self._prices.get(job.lane) or _NOMINAL_PRICE

@@ -1,6 +1,7 @@
 """The loss budget of one scope. A cache write is a bet; this keeps the losses within what rehit promises."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 _SHARE = 0.019
 """Of the direct cost, that may be lost in all; a little is held back for errors in token estimates."""
@@ -11,6 +12,11 @@ _PROMPTS_IF_READ_FAILS = 0.99
 _FREE_GUESSES = 2
 
 
+def pays_its_way(excess: float, direct: float) -> bool:
+    """Whether a request stays within its own share, which no loss on others can take from it."""
+    return excess <= _SHARE * direct
+
+
 @dataclass(slots=True)
 class Budget:
     """Amounts are in USD."""
@@ -18,9 +24,11 @@ class Budget:
     direct: float = 0.0
     saved: float = 0.0
     staked: float = 0.0
-    """On requests that have not been billed yet."""
+    """On requests that have not been billed yet, and in reserves."""
     largest_prompt: float = 0.0
     guesses: int = 0
+    reserves: dict[int, tuple[float, float]] = field(default_factory=dict)
+    """By the key of a conversation's last prompt: what falling back would cost it, and until when. Oldest first."""
 
     def room(self, prompt: float, *, speculative: bool) -> float:
         """Return how much more than direct this request may cost. It is speculative if none of it was seen before."""
@@ -37,6 +45,17 @@ class Budget:
     def stake(self, amount: float, *, speculative: bool) -> None:
         self.staked += amount
         self.guesses += speculative and amount > 0
+
+    def reserve(self, key: int, amount: float, *, until: float) -> None:
+        self.reserves[key] = amount, until
+        self.staked += amount
+
+    def release(self, keys: Iterable[int], now: float) -> None:
+        """Free the reserves under these keys, and those whose history has left the cache."""
+        for key in self.reserves.keys() & keys if self.reserves else ():
+            self.staked -= self.reserves.pop(key)[0]
+        while self.reserves and self.reserves[oldest := next(iter(self.reserves))][1] <= now:
+            self.staked -= self.reserves.pop(oldest)[0]
 
     def settle(self, stake: float, *, prompt: float = 0.0, direct: float = 0.0, billed: float = 0.0) -> None:
         self.staked -= stake

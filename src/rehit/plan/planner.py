@@ -18,6 +18,7 @@ from rehit.plan.odds import Offers
 from rehit.plan.order import Orderer
 from rehit.plan.reasons import Change, Restraint
 from rehit.plan.refusals import Refusals
+from rehit.plan.retreat import retreats
 from rehit.plan.rewriting import Rewrite
 from rehit.plan.signed import Earlier
 from rehit.plan.splitting import choose_splits
@@ -72,6 +73,8 @@ class Planner:
             return Planned(Plan.original(job, self._why_not(job)), sighting)
 
         planned = self._build(job, sighting, choice, retried)
+        if planned.plan.restraint is Restraint.BUDGET and choice.layout.moves and not choice.is_held:
+            planned = self._retreat(job, sighting, choice.layout) or planned
         sighting.visit.layout = planned.plan.layout
         if planned.plan.restraint is not Restraint.BUDGET:
             attempt = Attempt(job.now, choice, planned.plan.marking, retried.successes if retried else 0)
@@ -80,9 +83,7 @@ class Planner:
 
     def with_layout(self, job: Job, layout: Layout, restraint: Restraint) -> Plan:
         """Return the least that keeps a layout: its text, and the caller's own markers."""
-        rewrite = Rewrite(job, self._orderer)
-        rewrite.move(layout, [Change.KEPT_LAYOUT])
-        rewrite.split(layout.splits)
+        rewrite = self._laid_out(job, layout)
         return rewrite.finish(layout, rewrite.asked(), restraint)
 
     def settle(self, job: Job, planned: Planned, outcome: Outcome) -> Usage | None:
@@ -151,6 +152,19 @@ class Planner:
                 markings = [retried.marking]
         plan, stake = self._within_budget(job, rewrite, choice, markings, speculative)
         return Planned(plan, sighting, stake)
+
+    def _retreat(self, job: Job, sighting: Sighting, wanted: Layout) -> Planned | None:
+        for layout in retreats(job, sighting, wanted):
+            rewrite = self._laid_out(job, layout)
+            if self.accounts.beats_original(job, rewrite.prefixes, rewrite.asked()):
+                return Planned(rewrite.finish(layout, rewrite.asked(), Restraint.BUDGET), sighting)
+        return None
+
+    def _laid_out(self, job: Job, layout: Layout) -> Rewrite:
+        rewrite = Rewrite(job, self._orderer)
+        rewrite.move(layout, [Change.KEPT_LAYOUT])
+        rewrite.split(layout.splits)
+        return rewrite
 
     def _markings(self, job: Job, rewrite: Rewrite, layout: Layout, outlook: Outlook) -> Iterator[Marking]:
         """Yield the best marking, then a more careful one."""

@@ -58,6 +58,8 @@ class Anthropic(WireFormat):
             builder.tool(tool, (), markable=True)
 
     def read_turn(self, message: Json, tokenizer: str) -> Turn:
+        if not isinstance(message["content"], str | list):
+            raise TypeError("`content` is neither a string nor a list")
         builder = TurnBuilder(Role(message["role"]), tokenizer)
         markable = "clear_at" not in message
         unanswered = set()

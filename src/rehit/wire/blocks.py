@@ -35,6 +35,8 @@ class TurnBuilder:
         self._add(Kind.TEXT, text, size, path, markable and bool(text.strip()), part, pieces=_pieces(text))
 
     def tool(self, definition: Json, path: Path, *, markable: bool = False) -> None:
+        if not isinstance(definition, dict):
+            raise TypeError("a tool is not an object")
         bare = without_markers(definition)
         size = tokens.estimate_tool(encode(bare).decode(), self._tokenizer)
         self._structure(Kind.TOOL, bare, size, path, markable, definition)
