@@ -9,6 +9,7 @@ from msgspec import Struct
 Json = Any
 Path = tuple[str | int, ...]
 WireName = Literal["anthropic", "chat", "responses", "gemini"]
+RecordKind = Literal["request", "storage", "ping", "probe"]
 
 CONTEXT_TAG = re.compile(r"[<＜][\s/\u200b-\u200d]{0,8}context(?![\w-])", re.IGNORECASE)
 """Our block's tag, opening or closing, and what a model could take for it."""
@@ -120,6 +121,8 @@ class Usage(Struct, frozen=True, gc=False):
 class Record(Struct, frozen=True, kw_only=True):
     """What the ledger keeps of one request. It holds no prompt text and no key."""
 
+    kind: RecordKind = "request"
+    """A caller's request, or a spend of rehit's own, whose whole cost is `input_cost` and whose direct cost is 0."""
     time: float
     duration: float
     upstream: str

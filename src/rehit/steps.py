@@ -1,12 +1,15 @@
 """What the engine asks of a driver. The engine yields a step; the driver does the I/O and sends back the result."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, Protocol, TypeVar, cast
 
 from msgspec import Struct
 
 from rehit.policy import Upstream
 from rehit.prompt import WireName
+
+T = TypeVar("T")
 
 
 class Request(Struct, frozen=True):
@@ -24,7 +27,7 @@ class Request(Struct, frozen=True):
 class Reply(Struct, frozen=True):
     status: int
     body: bytes = b""
-    """Decompressed. Needed only for a status of 400 or more; any other response is left unread, to be relayed."""
+    """Decompressed. After a `Send` it is there only for a status of 400 or more: the rest is left to be relayed."""
 
 
 class Send(Struct, frozen=True):
@@ -32,6 +35,32 @@ class Send(Struct, frozen=True):
 
     body: bytes | None
     """Uncompressed JSON, or None for the caller's bytes exactly as they came."""
+
+
+class Ask(Struct, frozen=True):
+    """Make a request of our own to the same upstream, with the caller's credentials, and answer with the whole `Reply`.
+
+    It never raises: the status is 0 if no whole response came. The response to an earlier `Send` is left as it is.
+    """
+
+    method: str
+    path: str
+    """As the upstream will see it, without the query."""
+    body: bytes = b""
+    """Uncompressed JSON."""
+    query: str = ""
+    timeout: float = 30.0
+
+    def target(self, callers_query: str) -> str:
+        """Return the path and query. The caller's key and API version carry over, but not its wish for a stream."""
+        kept = [pair for pair in callers_query.split("&") if pair.startswith(("key=", "api-version="))]
+        query = "&".join(filter(None, [self.query, *kept]))
+        return f"{self.path}?{query}" if query else self.path
+
+
+NO_ANSWER = Reply(0)
+NOT_FOR_AN_ASK = ("accept", "accept-encoding", "content-type", "idempotency-key", "transfer-encoding")
+"""Headers of the caller's that describe its own request only."""
 
 
 class Store(Protocol):
@@ -79,4 +108,50 @@ class Save(Struct, frozen=True):
             return None
 
 
-Step = Send | Load | Save
+Step = Send | Ask | Load | Save
+
+
+def unanswered(step: Ask) -> Reply:
+    """For a driver that can make no request of its own."""
+    return NO_ANSWER
+
+
+def drive(
+    steps: Generator[Step, Any, T], store: Store, send: Callable[[bytes | None], Reply], ask: Callable[[Ask], Reply]
+) -> T:
+    """Run steps with blocking calls."""
+    answer: Any = None
+    with closing(steps):
+        try:
+            while True:
+                match step := steps.send(answer):
+                    case Send():
+                        answer = send(step.body)
+                    case Ask():
+                        answer = ask(step)
+                    case _:
+                        answer = step.run(store)
+        except StopIteration as stop:
+            return cast(T, stop.value)
+
+
+async def drive_async(
+    steps: Generator[Step, Any, T],
+    use_store: Callable[[Load | Save], Awaitable[Any]],
+    send: Callable[[bytes | None], Awaitable[Reply]],
+    ask: Callable[[Ask], Awaitable[Reply]],
+) -> T:
+    """Run steps on an event loop."""
+    answer: Any = None
+    with closing(steps):
+        try:
+            while True:
+                match step := steps.send(answer):
+                    case Send():
+                        answer = await send(step.body)
+                    case Ask():
+                        answer = await ask(step)
+                    case _:
+                        answer = await use_store(step)
+        except StopIteration as stop:
+            return cast(T, stop.value)

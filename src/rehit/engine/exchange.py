@@ -4,12 +4,12 @@ import hmac
 import logging
 import threading
 from collections.abc import Awaitable, Callable
-from contextlib import closing
 from typing import Any
 
 from rehit.engine.layouts import Doing, Layouts
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
+from rehit.engine.spending import Spend
 from rehit.errors import UnreadableError
 from rehit.plan.job import Job, Outcome, Plan
 from rehit.plan.late_system import carry_system_turns, would_be_refused
@@ -24,7 +24,7 @@ from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 from rehit.scopes import is_subscription, scope_of
-from rehit.steps import Load, Reply, Request, Save, Send, Store
+from rehit.steps import Ask, Load, Reply, Request, Save, Send, Store, drive, drive_async, unanswered
 from rehit.wire import FORMATS, model_in, reading
 from rehit.wire.edits import Draft, Edit
 
@@ -62,6 +62,8 @@ class Exchange:
         self._rules = CacheRules()
         self._sending: Sending | None = None
         self._restraint = Restraint.NONE
+        self.spends: list[Spend] = []
+        """What rehit spent of its own accord. A driver records `spend.record(...)` for each, after `settle`."""
 
     @property
     def changes(self) -> tuple[str, ...]:
@@ -77,31 +79,20 @@ class Exchange:
         """What `restore` needs to turn the body that was sent back into the caller's."""
         return [*(self._sending.job.repairs if self._sending else ()), *(self._plan.edits if self._plan else ())]
 
-    def run(self, store: Store, send: Callable[[bytes | None], Reply]) -> Reply | None:
+    def run(
+        self, store: Store, send: Callable[[bytes | None], Reply], ask: Callable[[Ask], Reply] = unanswered
+    ) -> Reply | None:
         """Drive the steps with blocking calls."""
-        steps = self.steps()
-        answer: Any = None
-        try:
-            while True:
-                step = steps.send(answer)
-                answer = send(step.body) if isinstance(step, Send) else step.run(store)
-        except StopIteration as stop:
-            own_error: Reply | None = stop.value
-            return own_error
+        return drive(self.steps(), store, send, ask)
 
     async def run_async(
-        self, use_store: Callable[[Load | Save], Awaitable[Any]], send: Callable[[bytes | None], Awaitable[Reply]]
+        self,
+        use_store: Callable[[Load | Save], Awaitable[Any]],
+        send: Callable[[bytes | None], Awaitable[Reply]],
+        ask: Callable[[Ask], Awaitable[Reply]],
     ) -> Reply | None:
         """Drive the steps on an event loop."""
-        answer: Any = None
-        with closing(self.steps()) as steps:
-            try:
-                while True:
-                    step = steps.send(answer)
-                    answer = await (send(step.body) if isinstance(step, Send) else use_store(step))
-            except StopIteration as stop:
-                own_error: Reply | None = stop.value
-                return own_error
+        return await drive_async(self.steps(), use_store, send, ask)
 
     def steps(self) -> Steps:
         """Return None if the last response is to be relayed, or else an error of our own to answer with."""

@@ -2,10 +2,11 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from rehit.config import Config
 from rehit.engine import Engine
+from rehit.engine.spending import Spend
 from rehit.prompt import Record
 from rehit.providers import prices
 from rehit.providers.rulebook import Rulebook
@@ -31,7 +32,7 @@ class Books:
         self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
         self._ledger = Ledger(config.data_dir, config.retention_days)
         self._priced = False
-        self._unsettled: list[tuple[Callable[[], Record], str]] = []
+        self._unsettled: list[tuple[Callable[[], Record], str, Sequence[Spend]]] = []
 
     async def run(self, step: Load | Save) -> dict[bytes, bytes] | None:
         if isinstance(step, Save) and step.sync:
@@ -50,9 +51,9 @@ class Books:
             self._priced = True
             self._settle_waiting()
 
-    def settle_soon(self, settle: Callable[[], Record], ending: str) -> None:
+    def settle_soon(self, settle: Callable[[], Record], ending: str, spends: Sequence[Spend] = ()) -> None:
         """Wait for the loop to flush the last byte and, just after start-up, for the prices."""
-        self._unsettled.append((settle, ending))
+        self._unsettled.append((settle, ending, spends))
         if self._priced:
             asyncio.get_running_loop().call_soon(self._settle_waiting)
 
@@ -63,11 +64,13 @@ class Books:
 
     def _settle_waiting(self) -> None:
         waiting, self._unsettled = self._unsettled, []
-        for settle, ending in waiting:
+        for settle, ending, spends in waiting:
             try:
                 record = settle()
             except Exception as error:  # One lost row must not cost the others.
                 log_fault("recording a request", error)
             else:
                 self._ledger.add(record)
+                for spend in spends:
+                    self._ledger.add(spend.record(record))
                 log_exchange(record, ending)

@@ -65,7 +65,7 @@ class Call:
         if self._answer:
             self._answer.close()
         if self._exchange:
-            books.settle_soon(self._settle, self._ending)
+            books.settle_soon(self._settle, self._ending, self._exchange.spends)
         else:
             seconds = time.monotonic() - self._started
             log_unread(self._status, self._request.method, self.path, seconds, self._ending or "relayed unread")
@@ -84,7 +84,7 @@ class Call:
             answer = await self._send(route, client, raw if changed is None else changed, changed is not None)
             return await answer.reply()
 
-        own = await exchange.run_async(books.run, send)
+        own = await exchange.run_async(books.run, send, lambda step: client.ask(step, route, request.query, headers))
         outcome = outcome_of(exchange.changes, exchange.restraint)
         if own:
             self._status = own.status

@@ -2,6 +2,7 @@
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
+from rehit.steps import NOT_FOR_AN_ASK
 from rehit.wire.codings import OF_THE_BYTES
 
 CLIENT_TOKEN = "x-rehit-token"
@@ -31,6 +32,12 @@ def end_to_end(headers: CIMultiDictProxy[str], without: tuple[str, ...] = ()) ->
 
 def for_upstream(headers: CIMultiDictProxy[str], body_changed: bool) -> CIMultiDict[str]:
     return end_to_end(headers, _FOR_US + OF_THE_BYTES if body_changed else _FOR_US)
+
+
+def for_ask(headers: CIMultiDictProxy[str]) -> CIMultiDict[str]:
+    kept = end_to_end(headers, _FOR_US + OF_THE_BYTES + NOT_FOR_AN_ASK)
+    kept["Content-Type"] = "application/json"
+    return kept
 
 
 def content_coding(headers: CIMultiDictProxy[str]) -> str:

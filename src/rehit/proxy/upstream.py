@@ -1,23 +1,26 @@
 """The client side: sends what it is given, adds nothing, and follows nothing."""
 
+import asyncio
 import os
 import socket
+from contextlib import closing
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from multidict import CIMultiDict
+from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from rehit.config import Config
 from rehit.errors import UserError
-from rehit.proxy.headers import content_coding
+from rehit.proxy.headers import content_coding, for_ask
 from rehit.proxy.routing import Route
 from rehit.proxy.tls import client_context
-from rehit.steps import Reply
+from rehit.steps import NO_ANSWER, Ask, Reply
 from rehit.wire.codings import TooLargeError, UndecodableError, decode
 
 _CONNECT_SECONDS = 30
 _MAX_ERROR_BODY = 2**20
+_MAX_OWN_BODY = 2**24
 _AUTOMATIC_HEADERS = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 
 
@@ -46,14 +49,18 @@ class Answer:
         """Reads ahead only in an error, whose text the engine needs."""
         if self.status < 400:
             return Reply(self.status)
-        start = bytearray()
-        while len(start) < _MAX_ERROR_BODY and (chunk := await self.read()):
-            start += chunk
-        self._peeked = bytes(start)
+        self._peeked = await self.read_up_to(_MAX_ERROR_BODY)
         try:
             return Reply(self.status, decode(self._peeked, content_coding(self.headers), _MAX_ERROR_BODY))
         except (UndecodableError, TooLargeError):
             return Reply(self.status)
+
+    async def read_up_to(self, size: int) -> bytes:
+        """The whole body, or its start if that reaches `size`."""
+        start = bytearray()
+        while len(start) < size and (chunk := await self.read()):
+            start += chunk
+        return bytes(start)
 
     async def read(self) -> bytes:
         """Whatever has arrived, as soon as there is any. Empty at the end."""
@@ -110,6 +117,19 @@ class Client:
                 f"rehit got no answer from upstream {route.upstream.name}: {_cause(error)}"
             ) from None
         return Answer(response)
+
+    async def ask(self, step: Ask, route: Route, query: str, headers: CIMultiDictProxy[str]) -> Reply:
+        """Make a request of rehit's own. The route, the query (without its mark) and the headers are the caller's."""
+        own = Route(route.upstream, route.origin, step.target(query))
+        try:
+            async with asyncio.timeout(step.timeout):
+                with closing(await self.send(step.method, own, "", for_ask(headers), step.body or None)) as answer:
+                    body = await answer.read_up_to(_MAX_OWN_BODY)
+            if answer.cut or len(body) >= _MAX_OWN_BODY:
+                return NO_ANSWER
+            return Reply(answer.status, decode(body, content_coding(answer.headers), _MAX_OWN_BODY))
+        except (UnreachableError, TimeoutError, UndecodableError, TooLargeError):
+            return NO_ANSWER
 
     async def close(self) -> None:
         await self._session.close()

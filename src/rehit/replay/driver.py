@@ -8,11 +8,13 @@ from msgspec import structs
 
 from rehit.cache import ProviderCache
 from rehit.engine import Engine, Exchange
+from rehit.engine.spending import Spend
 from rehit.errors import UnreadableError
 from rehit.policy import Policy, Upstream
 from rehit.prompt import Prompt, Usage
 from rehit.providers.prices import cost_of
 from rehit.providers.rulebook import Rulebook
+from rehit.replay.asking import Asked
 from rehit.replay.calls import Call, as_model, call_of, wire_of
 from rehit.replay.entry import Entry, decoded
 from rehit.replay.result import Bill, Result, Row
@@ -51,7 +53,7 @@ def replay(
     run = _Run(Engine(policy, rulebook, _SECRET), emit, priced_today=bool(model))
     rows = [run.play(timed) for timed in with_reply_times(calls, delay)]
     run.settle_until(float("inf"))
-    return Result.of(rows)
+    return Result.of(rows, sum(spend.cost or 0.0 for spend in run.spends))
 
 
 class _Run:
@@ -61,6 +63,8 @@ class _Run:
         self._original, self._optimized = ProviderCache(), ProviderCache()
         self._in_flight: list[tuple[float, int, Exchange, int, Usage | None]] = []
         self._order = count()
+        self._asked = Asked(engine.rulebook, self._optimized, emit)
+        self.spends: list[Spend] = []
 
     def play(self, timed: Timed) -> Row:
         entry, call = timed.entry, timed.call
@@ -72,7 +76,9 @@ class _Run:
 
         provider = _Provider(entry, call, timed.replied_at, self._emit)
         exchange = self._engine.exchange(call.request, lambda: provider.now)
-        own_error = exchange.run(self._store, provider.send)
+        own_error = exchange.run(
+            self._store, provider.send, lambda step: self._asked.answer(step, call.request, entry.session, entry.time)
+        )
         scope = scope_of(call.request)
         original = self._original.send(scope, call.prompt, call.rules, entry.time, timed.replied_at)
         # A request that rehit failed is billed as the original, so that failing never shows as a saving.
@@ -95,6 +101,7 @@ class _Run:
             _, _, exchange, status, usage = heapq.heappop(self._in_flight)
             # A log does not show what a reply held, so it is no evidence that a client drops signed reasoning.
             exchange.settle(status, usage, signed=False)
+            self.spends += exchange.spends
 
     def _bill(self, usage: Usage, call: Call, time: float) -> Bill:
         # A nominal time, such as 0, is priced at today's rates.

@@ -33,10 +33,10 @@ class Total(Struct, frozen=True):
     """Of the requests that have a price; None if there are none."""
 
     @classmethod
-    def of(cls, bills: Sequence[Bill]) -> "Total":
+    def of(cls, bills: Sequence[Bill], own_cost: float = 0.0) -> "Total":
         tokens, read = sum(bill.input_tokens for bill in bills), sum(bill.cache_read_tokens for bill in bills)
         costs = [bill.cost for bill in bills if bill.cost is not None]
-        priced = sum(costs) if costs else None
+        priced = sum(costs) + own_cost if costs else None
         written = sum(bill.cache_write_tokens for bill in bills)
         return cls(tokens, read, written, read / (tokens or 1), priced if len(costs) == len(bills) else None, priced)
 
@@ -61,6 +61,8 @@ class Result(Struct, frozen=True, kw_only=True):
     original: Total
     optimized: Total
     saved: float | None
+    own_cost: float
+    """The part of the optimized cost that rehit spent of its own accord, and that is in no row."""
     other_paths: int
     unreadable: int
     refused: int
@@ -71,14 +73,16 @@ class Result(Struct, frozen=True, kw_only=True):
     rows: Sequence[Row]
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Result":
+    def of(cls, rows: Sequence[Row], own_cost: float = 0.0) -> "Result":
         billed = [row for row in rows if not row.skipped]
-        original, optimized = Total.of([row.original for row in billed]), Total.of([row.optimized for row in billed])
+        original = Total.of([row.original for row in billed])
+        optimized = Total.of([row.optimized for row in billed], own_cost)
         return cls(
             requests=len(rows),
             original=original,
             optimized=optimized,
             saved=None if original.cost is None or optimized.cost is None else original.cost - optimized.cost,
+            own_cost=own_cost,
             other_paths=sum(row.skipped == "other-path" for row in rows),
             unreadable=sum(row.skipped == "unreadable" for row in rows),
             refused=sum(bool(row.refused) for row in rows),

@@ -30,6 +30,8 @@ class Totals(Struct, frozen=True, kw_only=True):
     input_cost: float | None
     direct_input_cost: float | None
     saved: float | None
+    own_cost: float | None
+    """The part of `cost` and `input_cost` that rehit spent of its own accord."""
     changed: int
     failed: int
     unreadable: int
@@ -47,15 +49,23 @@ class Reason(Struct, frozen=True):
     meaning: str
 
 
+class Spending(Struct, frozen=True):
+    kind: str
+    count: int
+    cost: float | None
+
+
 class Summary(Totals, frozen=True, kw_only=True):
     models: list[ModelTotals]
     changes: list[Reason]
     restraints: list[Reason]
+    own_spending: list[Spending]
     estimated: tuple[str, ...] = ("direct_input_cost", "saved")
     """The figures that do not come from a provider's usage."""
 
 
 class _Group(NamedTuple):
+    kind: str
     model: str
     changes: str
     restraint: str
@@ -75,10 +85,10 @@ class _Group(NamedTuple):
 
 # The order of the grouping is that of the index `requests_by_outcome`.
 _GROUPS = """
-    SELECT model, changes, restraint, status, count(*), count(input_tokens), count(cost),
+    SELECT kind, model, changes, restraint, status, count(*), count(input_tokens), count(cost),
         total(input_tokens), total(cache_read_tokens), total(cache_write_tokens), total(output_tokens),
         sum(cost), sum(input_cost), sum(direct_input_cost), sum(direct_input_cost - input_cost)
-    FROM requests GROUP BY model, changes, restraint, status
+    FROM requests GROUP BY kind, model, changes, restraint, status
 """
 
 
@@ -93,11 +103,13 @@ def summarise(data_dir: Path) -> Summary:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except (sqlite3.Error, StoreError) as error:
         raise UserError(f"cannot read {path}: {error}") from None
+    asked = _callers(groups)
     return Summary(
         **asdict(_totals(groups)),
         models=_by_model(groups),
-        changes=_reasons((change, group.requests) for group in groups for change in set(group.changes.split(","))),
-        restraints=_reasons((group.restraint, group.requests) for group in groups),
+        changes=_reasons((change, group.requests) for group in asked for change in set(group.changes.split(","))),
+        restraints=_reasons((group.restraint, group.requests) for group in asked),
+        own_spending=_spending(groups),
     )
 
 
@@ -109,7 +121,22 @@ def _read_groups(path: Path) -> list[_Group]:
         return [_Group(*row) for row in connection.execute(_GROUPS)]
 
 
-def _totals(groups: Sequence[_Group]) -> Totals:
+def _callers(groups: Iterable[_Group]) -> list[_Group]:
+    return [group for group in groups if group.kind == "request"]
+
+
+def _spending(groups: Sequence[_Group]) -> list[Spending]:
+    kinds = sorted({group.kind for group in groups} - {"request"})
+    by_kind = {kind: [group for group in groups if group.kind == kind] for kind in kinds}
+    return [
+        Spending(kind, sum(group.requests for group in own), _money([group.cost for group in own]))
+        for kind, own in by_kind.items()
+    ]
+
+
+def _totals(everything: Sequence[_Group]) -> Totals:
+    """Counts are of callers' requests. Money includes rehit's own spending."""
+    groups = _callers(everything)
     input_tokens = int(sum(group.input_tokens for group in groups))
     read_tokens = int(sum(group.cache_read_tokens for group in groups))
     return Totals(
@@ -119,10 +146,11 @@ def _totals(groups: Sequence[_Group]) -> Totals:
         cache_write_tokens=int(sum(group.cache_write_tokens for group in groups)),
         output_tokens=int(sum(group.output_tokens for group in groups)),
         hit_rate=read_tokens / input_tokens if input_tokens else None,
-        cost=_money([group.cost for group in groups]),
-        input_cost=_money([group.input_cost for group in groups]),
+        cost=_money([group.cost for group in everything]),
+        input_cost=_money([group.input_cost for group in everything]),
         direct_input_cost=_money([group.direct_input_cost for group in groups]),
-        saved=_money([group.saved for group in groups]),
+        saved=_money([group.saved for group in everything]),
+        own_cost=_money([group.cost for group in everything if group.kind != "request"]),
         changed=sum(group.requests for group in groups if group.changes),
         failed=sum(group.requests for group in groups if not 0 < group.status < 400),
         unreadable=sum(group.requests for group in groups if group.restraint == Restraint.UNREADABLE),

@@ -56,6 +56,9 @@ def _headline(summary: Summary) -> Table:
     table.add_row("Output tokens", f"{summary.output_tokens:,}", "billed")
     table.add_row("Hit rate", percent(summary.hit_rate), "of input tokens were read from cache")
     table.add_row("Cost", dollars(summary.cost), f"billed tokens at list prices; input {dollars(summary.input_cost)}")
+    for spending in summary.own_spending:
+        note = f"spent by rehit ({spending.count:,}); in the cost, and taken off the savings"
+        table.add_row(f"  {printable(spending.kind)}", dollars(spending.cost), note)
     table.add_row("Saved", dollars(summary.saved), direct)
     return table
 

@@ -9,7 +9,7 @@ from rehit.prompt import Record, WireName
 from rehit.sdk.finalisers import when_safe
 from rehit.sdk.hook import Hook
 from rehit.sdk.kinds import StandIn
-from rehit.steps import Reply, Request
+from rehit.steps import NOT_FOR_AN_ASK, Ask, Reply, Request
 from rehit.wire import wire_for
 from rehit.wire.codings import OF_THE_BYTES
 from rehit.wire.tap import Tap
@@ -24,11 +24,14 @@ def wire_of(request: Any) -> WireName | None:
 class Call:
     """All that the blocking and the async client do alike, which is all but the waiting."""
 
-    def __init__(self, hook: Hook, wire: WireName, request: Any) -> None:
+    def __init__(self, hook: Hook, wire: WireName, request: Any, login: object) -> None:
+        """`login` is what will add a credential to the request after us, if anything will."""
         self._hook, self._wire, self._request = hook, wire, request
         path, query = _target(request)
         headers = dict(request.headers.items())
         self.is_aws_signed = headers.get("authorization", "").startswith("AWS4-")
+        if login is not None:
+            headers.setdefault("authorization", hook.books.name_of(login))
         self.exchange = hook.books.engine.exchange(
             Request(hook.upstream(request.url), wire, path, headers, request.content, query), time.time
         )
@@ -43,10 +46,17 @@ class Call:
         given = self._request
         if body is None:
             return given
-        stale = OF_THE_BYTES + _OF_AN_AWS_SIGNATURE if self.is_aws_signed else OF_THE_BYTES
-        headers = [(name, value) for name, value in given.headers.raw if name.decode().lower() not in stale]
-        request = type(given)(given.method, given.url, headers=headers, content=body)
+        request = type(given)(given.method, given.url, headers=self._headers_without(OF_THE_BYTES), content=body)
         request.extensions = given.extensions  # The timeouts, which the SDK may still change.
+        return request
+
+    def request_for(self, step: Ask) -> Any:
+        """Return a request of rehit's own. An AWS signature is left off here too."""
+        given = self._request
+        url = given.url.copy_with(raw_path=step.target(_target(given)[1]).encode())
+        headers = [*self._headers_without(OF_THE_BYTES + NOT_FOR_AN_ASK), (b"content-type", b"application/json")]
+        request = type(given)(step.method, url, headers=headers, content=step.body)
+        request.extensions = {"timeout": dict.fromkeys(("connect", "read", "write", "pool"), step.timeout)}
         return request
 
     def answer(self, own: Reply | None) -> Any:
@@ -70,7 +80,11 @@ class Call:
     def end(self) -> None:
         if not self._ended:
             self._ended = True
-            when_safe(lambda: self._hook.record(self._settle))
+            when_safe(lambda: self._hook.record(self._settle, self.exchange.spends))
+
+    def _headers_without(self, names: tuple[str, ...]) -> list[tuple[bytes, bytes]]:
+        stale = names + _OF_AN_AWS_SIGNATURE if self.is_aws_signed else names
+        return [(name, value) for name, value in self._request.headers.raw if name.decode().lower() not in stale]
 
     def _settle(self) -> Record:
         if self._tap is None:

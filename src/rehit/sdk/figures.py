@@ -17,6 +17,8 @@ class Stats(Struct, frozen=True, kw_only=True):
     """Input and output in USD, of the requests whose usage and price are known. None if there are none."""
     saved: float | None = None
     """An estimate in USD, against the caller's own requests with their own caching."""
+    own_cost: float = 0.0
+    """The part of `cost` that rehit spent of its own accord, which `saved` is net of."""
     last: Record | None = None
     """The request that ended last."""
 
@@ -45,11 +47,14 @@ class Stats(Struct, frozen=True, kw_only=True):
             output_tokens=self.output_tokens + other.output_tokens,
             cost=_sum_known(self.cost, other.cost),
             saved=_sum_known(self.saved, other.saved),
+            own_cost=self.own_cost + other.own_cost,
             last=max(lasts, key=lambda record: record.time + record.duration, default=None),
         )
 
 
 def stats_of(record: Record) -> Stats:
+    if record.kind != "request":
+        return Stats() if record.cost is None else Stats(cost=record.cost, saved=-record.cost, own_cost=record.cost)
     usage, direct, paid = record.usage or Usage(), record.direct_input_cost, record.input_cost
     return Stats(
         requests=1,

@@ -1,9 +1,10 @@
 """What one call of `wrap` puts into a client: its options and its figures."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from rehit.engine.spending import Spend
 from rehit.policy import Upstream
 from rehit.prompt import Record
 from rehit.sdk.figures import Stats, stats_of
@@ -22,15 +23,16 @@ class Hook:
     def upstream(self, url: Any) -> Upstream:
         return upstream_at(url.host, url.port, self.options.profile, self.options.aliases)
 
-    def record(self, settle: Callable[[], Record]) -> None:
+    def record(self, settle: Callable[[], Record], spends: Sequence[Spend] = ()) -> None:
         """Nothing that fails here may cost the caller a response that has been paid for."""
         try:
             with holding():
                 record = settle()
-                with self.books.engine.lock:
-                    self.stats += stats_of(record)
-                if self.books.ledger:
-                    self.books.ledger.add(record)
+                for each in (record, *(spend.record(record) for spend in spends)):
+                    with self.books.engine.lock:
+                        self.stats += stats_of(each)
+                    if self.books.ledger:
+                        self.books.ledger.add(each)
         except Exception as error:
             _log.warning("failed while recording a request: %s", type(error).__name__)  # Its text may quote a prompt.
             return

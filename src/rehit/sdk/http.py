@@ -1,13 +1,16 @@
 """Stand-ins for an SDK's HTTP client. All sending stays with the user's own, with its transport, proxy and hooks."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 from rehit.sdk.call import Call, wire_of
 from rehit.sdk.finalisers import holding
 from rehit.sdk.hook import Hook
 from rehit.sdk.kinds import StandIn
-from rehit.steps import Load, Reply, Save
+from rehit.steps import NO_ANSWER, Ask, Load, Reply, Save
+
+_WHOLE = {"stream": False, "follow_redirects": False}
 
 
 class Hooked(StandIn):
@@ -21,6 +24,10 @@ class Hooked(StandIn):
         """The client's own method, made to call our `send`."""
         return type(self.inner).request(self, *args, **kwargs)
 
+    def _login(self, settings: dict[str, Any]) -> object:
+        """The anthropic SDK turns `credentials` into an `auth` for each send; a user may give the HTTP client one."""
+        return (settings.get("auth") and getattr(self.owner, "credentials", None)) or self.inner.auth
+
 
 class _Blocking(Hooked):
     __slots__ = ()
@@ -30,10 +37,14 @@ class _Blocking(Hooked):
         if wire is None:
             return self.inner.send(request, **settings)
         request.read()
-        call = Call(self.hook, wire, request)
+        call = Call(self.hook, wire, request, self._login(settings))
         try:
             with holding():
-                own = call.exchange.run(self.hook.books.store, lambda body: self._send(call, body, settings))
+                own = call.exchange.run(
+                    self.hook.books.store,
+                    lambda body: self._send(call, body, settings),
+                    lambda step: self._ask(call, step, settings),
+                )
         except BaseException:
             call.end()
             if call.response is not None:
@@ -49,6 +60,15 @@ class _Blocking(Hooked):
             response = call.response = self.inner.send(request, **settings)
             return Reply(response.status_code, response.read() if response.status_code >= 400 else b"")
 
+    def _ask(self, call: Call, step: Ask, settings: dict[str, Any]) -> Reply:
+        with holding(False), suppress(Exception):  # The user's transport and hooks may raise anything.
+            request = call.request_for(step)
+            if call.is_aws_signed:
+                self.owner._prepare_request(request)
+            response = self.inner.send(request, **settings | _WHOLE)
+            return Reply(response.status_code, response.content)
+        return NO_ANSWER
+
 
 class _Async(Hooked):
     __slots__ = ()
@@ -58,10 +78,14 @@ class _Async(Hooked):
         if wire is None:
             return await self.inner.send(request, **settings)
         await request.aread()
-        call = Call(self.hook, wire, request)
+        call = Call(self.hook, wire, request, self._login(settings))
         try:
             with holding():
-                own = await call.exchange.run_async(self._use_store, lambda body: self._send(call, body, settings))
+                own = await call.exchange.run_async(
+                    self._use_store,
+                    lambda body: self._send(call, body, settings),
+                    lambda step: self._ask(call, step, settings),
+                )
         except BaseException:
             call.end()
             if call.response is not None:
@@ -76,6 +100,15 @@ class _Async(Hooked):
                 await self.owner._prepare_request(request)
             response = call.response = await self.inner.send(request, **settings)
             return Reply(response.status_code, await response.aread() if response.status_code >= 400 else b"")
+
+    async def _ask(self, call: Call, step: Ask, settings: dict[str, Any]) -> Reply:
+        with holding(False), suppress(Exception):
+            request = call.request_for(step)
+            if call.is_aws_signed:
+                await self.owner._prepare_request(request)
+            response = await self.inner.send(request, **settings | _WHOLE)
+            return Reply(response.status_code, response.content)
+        return NO_ANSWER
 
     async def _use_store(self, step: Load | Save) -> dict[bytes, bytes] | None:
         books = self.hook.books

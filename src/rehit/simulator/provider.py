@@ -40,11 +40,18 @@ class SimulatedResponse(Struct, frozen=True):
 class Simulator:
     """`latency` is the time in seconds until a response starts, and so until what it wrote can be read."""
 
-    def __init__(self, rulebook: Rulebook | None = None, *, script: Script | None = None, latency: float = 0.0) -> None:
+    def __init__(
+        self,
+        rulebook: Rulebook | None = None,
+        *,
+        script: Script | None = None,
+        latency: float = 0.0,
+        cache: ProviderCache | None = None,
+    ) -> None:
         self.latency = latency
         self._rulebook = rulebook or Rulebook()
         self._script = script
-        self._cache = ProviderCache()
+        self._cache = cache or ProviderCache()
         self._serials = count(1)
 
     def respond(self, request: Request, now: float) -> SimulatedResponse:

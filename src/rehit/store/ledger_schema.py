@@ -11,6 +11,7 @@ MIGRATIONS = (
     (
         """CREATE TABLE requests (
             id INTEGER PRIMARY KEY,
+            kind TEXT NOT NULL,
             time REAL NOT NULL,
             duration REAL,
             upstream TEXT NOT NULL,
@@ -35,13 +36,13 @@ MIGRATIONS = (
         "CREATE INDEX requests_by_time ON requests (time)",
         # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
         """CREATE INDEX requests_by_outcome ON requests (
-            model, changes, restraint, status, time,
+            kind, model, changes, restraint, status, time,
             input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost
         )""",
     ),
 )
 
-_NAMES = ("upstream", "profile", "wire", "model", "scope", "family", "conversation")
+_NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "family", "conversation")
 _COSTS = ("cost", "input_cost", "direct_input_cost")
 _COLUMNS = ("time", "duration", *_NAMES, "status", *Usage.__struct_fields__, *_COSTS, "changes", "restraint")
 _UNKNOWN = (None,) * (len(Usage.__struct_fields__) + len(_COSTS))
