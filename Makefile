@@ -58,3 +58,52 @@ $(E2E_DIR)/converter/.installed: e2e/setup/requirements.txt
 
 $(E2E_DIR)/models/%.gguf: e2e/setup/convert.py $(E2E_DIR)/converter/.installed
 	$(E2E_DIR)/converter/bin/python $< HuggingFaceTB/$* $@
+
+NODE_VERSION := 22
+PI_VERSION := 1.11.0
+NODE := $(E2E_DIR)/node/.installed-$(NODE_VERSION)
+
+.PHONY: e2e-node e2e-pi
+
+e2e: e2e-pi
+e2e-node: $(NODE)
+e2e-pi: $(E2E_DIR)/pi/.installed-$(PI_VERSION)
+
+$(NODE):
+	$(call conda-install,nodejs=$(NODE_VERSION))
+
+# $(call npm-install,SPEC) installs an npm package in the folder of the target, which is its stamp.
+define npm-install
+	rm -rf $(@D)
+	PATH="$(abspath $(E2E_DIR))/node/bin:$$PATH" npm install --silent --no-audit --no-fund --prefix $(@D) '$(1)'
+	touch $@
+endef
+
+$(E2E_DIR)/pi/.installed-$(PI_VERSION): $(NODE)
+	$(call npm-install,@earendil-works/pi-coding-agent@$(PI_VERSION))
+
+CLAUDE_CODE_VERSION := 2.1.358
+CODEX_VERSION := 0.177.4
+GEMINI_CLI_VERSION := 0.72.0
+OPENCODE_VERSION := 1.19.5
+CLAUDE_CODE := $(E2E_DIR)/claude/.installed-$(CLAUDE_CODE_VERSION)
+CODEX := $(E2E_DIR)/codex/.installed-$(CODEX_VERSION)
+GEMINI_CLI := $(E2E_DIR)/gemini/.installed-$(GEMINI_CLI_VERSION)
+OPENCODE := $(E2E_DIR)/opencode/.installed-$(OPENCODE_VERSION)
+
+.PHONY: e2e-clients
+
+e2e: e2e-clients
+e2e-clients: e2e-pi $(CLAUDE_CODE) $(CODEX) $(GEMINI_CLI) $(OPENCODE)
+
+$(CLAUDE_CODE): $(NODE)
+	$(call npm-install,@anthropic-ai/claude-code@$(CLAUDE_CODE_VERSION))
+
+$(CODEX): $(NODE)
+	$(call npm-install,@openai/codex@$(CODEX_VERSION))
+
+$(GEMINI_CLI): $(NODE)
+	$(call npm-install,@google/gemini-cli@$(GEMINI_CLI_VERSION))
+
+$(OPENCODE): $(NODE)
+	$(call npm-install,opencode-ai@$(OPENCODE_VERSION))

@@ -1,5 +1,6 @@
 import pytest
 
+from e2e.isolation import User, is_isolated, rerun_isolated
 from e2e.programs import llama_server, rehit_serve
 
 
@@ -18,5 +19,20 @@ def rehit(llama, tmp_path):
         yield proxy
 
 
+@pytest.fixture
+def user(tmp_path):
+    """Runs real clients, in a test marked `isolated`."""
+    return User(tmp_path / "home") if is_isolated() else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if pyfuncitem.get_closest_marker("isolated") and not is_isolated():
+        rerun_isolated(pyfuncitem)
+        return True
+    return None
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "isolated: runs in a network namespace that has only loopback")
     config.addinivalue_line("markers", "llama_flags(*flags): more arguments for the llama fixture's server")
