@@ -1,6 +1,7 @@
 """Engines, and what they keep. Clients wrapped with equal options share them, since people wrap per request."""
 
 import logging
+import secrets
 import threading
 from pathlib import Path
 from typing import Final, Literal
@@ -23,6 +24,7 @@ Place = Path | Literal["memory"] | Store
 
 _log = logging.getLogger("rehit")
 _REMEMBERED = 64
+_LOGINS = 1024
 
 
 class _Storage(Struct, frozen=True):
@@ -46,8 +48,13 @@ class Books:
         self.store, self.ledger = storage.store, storage.ledger
         self.store_is_foreign = storage.store is storage.place
         self.engine = Engine(config.policy, Rulebook(config.rules), storage.secret, durable=storage.store.durable)
+        self._logins: Recent[int, tuple[object, str]] = Recent(_LOGINS)
         prices.preload()  # Here, so that no response and no event loop waits for it.
         watch_forks(self)
+
+    def name_of(self, login: object) -> str:
+        """Stands for a credential that we never see, so that two logins do not share a scope."""
+        return (self._logins.get(id(login)) or self._logins.put(id(login), (login, secrets.token_hex())))[1]
 
     def before_fork(self) -> None:
         self.engine.lock.acquire()

@@ -26,7 +26,7 @@ class Hooked(StandIn):
 
     def _login(self, settings: dict[str, Any]) -> object:
         """The anthropic SDK turns `credentials` into an `auth` for each send; a user may give the HTTP client one."""
-        return (settings.get("auth") and getattr(self.owner, "credentials", None)) or self.inner.auth
+        return (settings.get("auth") and vars(self.owner).get("credentials")) or self.inner.auth
 
 
 class _Blocking(Hooked):

@@ -1,7 +1,7 @@
 """Tells and extends the classes of packages that rehit does not depend on."""
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 
 def is_a(value: object, package: str, *names: str) -> bool:
@@ -11,14 +11,11 @@ def is_a(value: object, package: str, *names: str) -> bool:
     )
 
 
-def mix_in(value: object, mixin: type) -> None:
-    """Unlike methods set on the instance, those of a subclass follow it into its copies."""
-    if not isinstance(value, mixin):
-        object.__setattr__(value, "__class__", _subclass(type(value), mixin))
-
-
 @cache
-def _subclass(kind: type, mixin: type) -> type:
+def extended(kind: Any, mixin: Any) -> type:
+    """Unlike methods set on an instance, those of a subclass follow it into its copies."""
+    if issubclass(kind, mixin):
+        return cast(type, kind)
     return type(kind.__name__, (mixin, kind), {"__module__": kind.__module__, "__doc__": kind.__doc__})
 
 

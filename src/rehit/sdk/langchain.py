@@ -7,13 +7,12 @@ from pydantic import BaseModel
 
 from rehit.prompt import WireName
 from rehit.sdk.clients import Swap, hook_of, is_client
-from rehit.sdk.kinds import is_a, mix_in
+from rehit.sdk.kinds import extended, is_a
 
 
 def swap_clients(value: Any, swap: Swap) -> Any:
     """Return a copy with its clients swapped, or the value itself if none was."""
     if is_a(value, "langchain_anthropic", "ChatAnthropic"):
-        # These properties keep the client that they make, so they are read on a copy.
         return _swap_in_model(value, swap, _Claude, ("_client", "_async_client"))
     if is_a(value, "langchain_openai", "BaseChatOpenAI"):
         return _swap_in_openai(value, swap)
@@ -33,14 +32,14 @@ def swap_clients(value: Any, swap: Swap) -> Any:
     return value
 
 
-def _swap_in_model(model: Any, swap: Swap, mixin: type, names: tuple[str, ...]) -> Any:
-    twin = model.model_copy()
+def _swap_in_model(model: Any, swap: Swap, mixin: Any, names: tuple[str, ...]) -> Any:
+    twin = model.model_copy()  # ChatAnthropic makes its clients when they are first read, and keeps them.
     given = {name: client for name in names if is_client(client := getattr(twin, name))}
     swapped = {name: swap(client) for name, client in given.items()}
     if all(swapped[name] is client for name, client in given.items()):
         return model
     vars(twin).update(swapped)
-    mix_in(twin, mixin)
+    object.__setattr__(twin, "__class__", extended(twin.__class__, mixin))
     return twin
 
 

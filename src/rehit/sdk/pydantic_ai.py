@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from rehit.sdk.clients import Swap, http_clients, is_client
-from rehit.sdk.kinds import is_a, mix_in
+from rehit.sdk.kinds import extended, is_a
 
 
 def swap_clients(model: Any, swap: Swap) -> Any:
@@ -19,9 +19,9 @@ def swap_clients(model: Any, swap: Swap) -> Any:
     client = getattr(model, "client", None)
     if not is_client(client) or (swapped := swap(client)) is client:
         return model
-    mix_in(twin, _Swapped)
-    twin._rehit = (swap, http_clients(model._provider.client), swapped)
-    return twin
+    wrapped: Any = object.__new__(extended(model.__class__, _Swapped))
+    wrapped.__dict__.update(vars(model), _rehit=(swap, http_clients(model._provider.client), swapped))
+    return wrapped
 
 
 class _Swapped:

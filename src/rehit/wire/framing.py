@@ -113,7 +113,7 @@ class AwsFrames(Document):
 
     def feed(self, data: bytes) -> list[bytes]:
         self._hold(data)
-        documents = []
+        documents: list[bytes] = []
         while len(self._held) >= max(size := int.from_bytes(self._held[:4]), _AWS_FRAMING):
             frame = bytes(self._held[: max(size, _AWS_FRAMING)])
             del self._held[: len(frame)]
