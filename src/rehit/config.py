@@ -220,12 +220,12 @@ def _upstream(table: dict[str, Any]) -> Upstream:
     if not re.fullmatch(r"credential|upstream|header:[\w-]+", upstream.scope, re.ASCII):
         raise UserError(f"scope must be credential, upstream or header:NAME, not {upstream.scope!r}")
     with _blaming(f"the URL of {upstream.name}"):
-        _check_url(upstream.url)
+        check_url(upstream.url)
     scope = upstream.scope.lower()
     return msgspec.structs.replace(upstream, url=upstream.url.rstrip("/"), scope=scope)
 
 
-def _check_url(url: str) -> None:
+def check_url(url: str) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url):
         raise UserError("expected http://HOST or https://HOST, with an optional port and path")

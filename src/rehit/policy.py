@@ -31,6 +31,8 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """From the name in the request, such as an Azure deployment, to the model's own name."""
     scope: str = "credential"
     """Who shares a cache: `credential`, `upstream`, or `header:NAME` for a trusted header."""
+    stateful: bool = False
+    """It keeps each conversation's system prompt itself, so an unchanged one is left out."""
 
 
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

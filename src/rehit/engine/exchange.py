@@ -6,10 +6,12 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from rehit.dedup.stateful import KeptPrompts
 from rehit.engine.layouts import Doing, Layouts
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
 from rehit.engine.spending import Spend
+from rehit.engine.stateful import send_to_stateful
 from rehit.errors import UnreadableError
 from rehit.plan.job import Job, Outcome, Plan
 from rehit.plan.late_system import carry_system_turns, would_be_refused
@@ -44,6 +46,7 @@ class Engine:
         self.policy, self.rulebook, self.secret = policy, rulebook, secret
         self.planner = Planner(policy, self.label, durable=durable)
         self.lock = threading.Lock()
+        self.kept_prompts = KeptPrompts()
         self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
 
     def exchange(self, request: Request, clock: Callable[[], float]) -> "Exchange":
@@ -105,6 +108,9 @@ class Exchange:
         if why := (yield from self._prepare(sending)):
             sending.plan = None
             return retryable(self._request.wire, why)
+        if self.restraint == Restraint.STATEFUL and self._engine.policy.mode == "optimize":
+            yield from send_to_stateful(sending, self._engine.kept_prompts)
+            return None
         reply = yield from sending.send()
         if sending.is_accepted or sending.plan is None:
             return None
@@ -164,6 +170,8 @@ class Exchange:
             return Restraint.MODE
         if is_subscription(self._request):
             return Restraint.SUBSCRIPTION
+        if self._request.upstream.stateful:
+            return Restraint.STATEFUL
         return Restraint.PROVIDER_HISTORY if job.prompt.provider_history else Restraint.NONE
 
     def _prepare(self, sending: Sending) -> Doing[str]:

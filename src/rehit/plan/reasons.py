@@ -14,6 +14,7 @@ class Change(StrEnum):
     MARKED = "marked"
     UNMARKED = "unmarked"
     CARRIED_SYSTEM = "carried-system"
+    OMITTED_SYSTEM = "omitted-system"
 
 
 class Restraint(StrEnum):
@@ -23,6 +24,7 @@ class Restraint(StrEnum):
     SUBSCRIPTION = "subscription"
     PROVIDER_HISTORY = "provider-history"
     MAY_BE_STORED = "may-be-stored"
+    STATEFUL = "stateful"
     NO_CACHE = "no-cache"
     TOO_SHORT = "too-short"
     CLAUDE_CODE = "claude-code"
@@ -48,11 +50,13 @@ MEANINGS: dict[str, str] = {
     Change.MARKED: "added a marker where a later request is likely to read",
     Change.UNMARKED: "dropped a cache write that would not have been read",
     Change.CARRIED_SYSTEM: "carried a system message that this model would refuse as context in a user turn",
+    Change.OMITTED_SYSTEM: "left out an unchanged system prompt, which this upstream is declared to keep",
     Restraint.UNREADABLE: "the body could not be read, so it went out as it came",
     Restraint.MODE: "--mode does not allow more",
     Restraint.SUBSCRIPTION: "subscription logins are only observed",
     Restraint.PROVIDER_HISTORY: "the provider keeps this conversation's history",
     Restraint.MAY_BE_STORED: "a value moved into `input` could stay in stored history; send store: false",
+    Restraint.STATEFUL: "the upstream is declared stateful, where a moved value would stay for good",
     Restraint.NO_CACHE: "this model has no prompt cache",
     Restraint.TOO_SHORT: "the prompt is below the model's minimum for caching",
     Restraint.CLAUDE_CODE: "Claude Code's text is left unchanged",

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from rehit.config import Config
+from rehit.dedup.gateway import Holder
 from rehit.engine import Engine
 from rehit.engine.spending import Spend
 from rehit.prompt import Record
@@ -31,6 +32,7 @@ class Books:
             self._store, secret = open_memory()
         self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
         self._ledger = Ledger(config.data_dir, config.retention_days)
+        self.holder = Holder()
         self._priced = False
         self._unsettled: list[tuple[Callable[[], Record], str, Sequence[Spend]]] = []
 

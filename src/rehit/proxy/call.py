@@ -4,7 +4,10 @@ import asyncio
 import time
 
 from aiohttp import StreamReader, web
+from msgspec.structs import replace
 
+from rehit.dedup.gateway import UnrestorableError, is_packed
+from rehit.dedup.protocol import HELD, HOLD, RESEND
 from rehit.engine import Exchange
 from rehit.prompt import Record, WireName
 from rehit.proxy import bodies
@@ -14,6 +17,7 @@ from rehit.proxy.logs import log_unread, outcome_of
 from rehit.proxy.responses import Relayed, error_response, json_response
 from rehit.proxy.routing import Route
 from rehit.proxy.upstream import Answer, Client, UnreachableError
+from rehit.scopes import scope_of
 from rehit.steps import Reply, Request
 from rehit.wire import wire_for
 from rehit.wire.codings import TooLargeError
@@ -36,21 +40,29 @@ class Call:
         self._status = 0
         self._ending = ""
         self._ended_at = 0.0
+        self._restored = False
+        self._held: dict[str, str] = {}
 
     def refuse(self, status: int, message: str) -> web.Response:
         self._status, self._ending = status, message
-        return error_response(self._wire, status, message)
+        response = error_response(self._wire, status, message)
+        response.headers.update(self._held)
+        return response
 
     async def relay(self, route: Route, client: Client, books: Books) -> web.StreamResponse:
         self._wire = self._wire_at(route.path)
         try:
             if self._wire:
                 return await self._relay_read(self._wire, route, client, books)
+            if is_packed(self._request.headers):
+                raise UnrestorableError("rehit restores no references on this path")
             await bodies.invite_body(self._request)
             body = self._request.content if self._request.body_exists else None
             return await self._pump(await self._send(route, client, body))
         except UnreachableError as error:
             return self.refuse(502, str(error))
+        except UnrestorableError as error:
+            return self.refuse(RESEND, f"{error}; send the request in full")
         except TooLargeError:
             return self.refuse(413, f"the request is over rehit's limit of {bodies.MAX_BODY // 2**20} MB")
         except web.RequestPayloadError:
@@ -78,6 +90,10 @@ class Call:
         raw = await bodies.read_body(self._request)
         body = await bodies.decoded_body(raw, content_coding(headers))
         request = Request(route.upstream, wire, route.path, headers, body, self._query[1:])
+        if (packed := is_packed(headers, body) or is_packed({}, raw)) or HOLD in headers:
+            body, self._held[HELD] = books.holder.receive(books.engine.label(scope_of(request)), headers, body or raw)
+            if packed:
+                request, raw, self._restored = replace(request, body=body), body, True
         self._exchange = exchange = books.engine.exchange(request, self._clock)
 
         async def send(changed: bytes | None) -> Reply:
@@ -90,6 +106,7 @@ class Call:
             self._status = own.status
             response = json_response(own.status, own.body)
             response.headers[OUTCOME] = outcome
+            response.headers.update(self._held)
             return response
         assert self._answer, "the engine either sends or answers"
         self._tap = Tap(wire, self._answer.headers.get("Content-Type", ""), content_coding(self._answer.headers))
@@ -100,13 +117,16 @@ class Call:
     ) -> Answer:
         if self._answer:
             self._answer.close()
-        headers = for_upstream(self._request.headers, changed)
+        headers = for_upstream(self._request.headers, changed or self._restored)
+        if self._restored:
+            headers["Content-Type"] = "application/json"
         self._answer = await client.send(self._request.method, route, self._query, headers, body)
         return self._answer
 
     async def _pump(self, answer: Answer, outcome: str = "") -> web.StreamResponse:
         self._status = answer.status
         response = Relayed(answer, outcome)
+        response.headers.update(self._held)
         await response.pump(self._request, self._tap.feed if self._tap else None)
         if answer.cut:
             self._ending = "the upstream cut the response"

@@ -2,6 +2,7 @@
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
+from rehit.dedup.protocol import HOLD
 from rehit.steps import NOT_FOR_AN_ASK
 from rehit.wire.codings import OF_THE_BYTES
 
@@ -19,7 +20,7 @@ _HOP_BY_HOP = (
     "transfer-encoding",
     "upgrade",
 )
-_FOR_US = ("host", "expect", CLIENT_TOKEN)
+_FOR_US = ("host", "expect", HOLD, CLIENT_TOKEN)
 
 
 def end_to_end(headers: CIMultiDictProxy[str], without: tuple[str, ...] = ()) -> CIMultiDict[str]:

@@ -34,6 +34,7 @@ def wrap(
     keep: Sequence[str] | None = None,
     store: str | os.PathLike[str] | Store | None = None,
     on_usage: Callable[[Record], object] | None = None,
+    dedup: bool | Mapping[str, Any] | None = None,
 ) -> T:
     """Return a client of the same kind whose requests are arranged for the provider's cache. `client` is unchanged.
 
@@ -42,14 +43,16 @@ def wrap(
     mode, carrier, rewrite_signed, slots, keep: as for `rehit serve`, and by default from the same settings.
     store: a data folder, "memory", or a `Store`. By default the data folder of `rehit serve`.
     on_usage: called with a `Record` as each response ends.
+    dedup: for a client that points at a rehit gateway. Sends the system prompt and tools there once, and leaves the
+        arranging to it. True, or a dict of `enabled`, `force_interval`, `force_on_change` and `stats` (a file).
 
     Raises `TypeError` for an object that it cannot wrap, and `UserError` for a bad option.
     """
     hooks = _hooks_in(client)
     flags = {"mode": mode, "carrier": carrier, "rewrite_signed": rewrite_signed, "slot": slots, "keep": keep}
-    if all(hooks) and all(value is None for value in (profile, aliases, store, on_usage, *flags.values())):
+    if all(hooks) and all(value is None for value in (profile, aliases, store, on_usage, dedup, *flags.values())):
         return client
-    options = read_options(flags, profile, aliases, store, on_usage)
+    options = read_options(flags, profile, aliases, store, on_usage, dedup)
     if all(hook and hook.options == options for hook in hooks):
         return client
     return _with_hook(client, options)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from rehit.sdk.call import Call, wire_of
@@ -57,7 +58,9 @@ class _Blocking(Hooked):
             request = call.request_with(body)
             if body is not None and call.is_aws_signed:
                 self.owner._prepare_request(request)
-            response = call.response = self.inner.send(request, **settings)
+            dedup = self.hook.options.dedup
+            send = partial(dedup.send, self.inner) if dedup else self.inner.send
+            response = call.response = send(request, **settings)
             return Reply(response.status_code, response.read() if response.status_code >= 400 else b"")
 
     def _ask(self, call: Call, step: Ask, settings: dict[str, Any]) -> Reply:
@@ -98,7 +101,9 @@ class _Async(Hooked):
             request = call.request_with(body)
             if body is not None and call.is_aws_signed:
                 await self.owner._prepare_request(request)
-            response = call.response = await self.inner.send(request, **settings)
+            dedup = self.hook.options.dedup
+            send = partial(dedup.send_async, self.inner) if dedup else self.inner.send
+            response = call.response = await send(request, **settings)
             return Reply(response.status_code, await response.aread() if response.status_code >= 400 else b"")
 
     async def _ask(self, call: Call, step: Ask, settings: dict[str, Any]) -> Reply:

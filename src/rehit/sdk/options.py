@@ -14,6 +14,7 @@ from rehit.errors import UserError
 from rehit.policy import Profile
 from rehit.prompt import Record
 from rehit.sdk.books import MEMORY, Books, Place, books_for
+from rehit.sdk.dedup import Dedup, dedup_for
 
 
 class Options(Struct, frozen=True):
@@ -21,6 +22,7 @@ class Options(Struct, frozen=True):
     profile: Profile | None
     aliases: dict[str, str]
     on_usage: Callable[[Record], object] | None
+    dedup: Dedup | None = None
 
 
 def read_options(
@@ -29,6 +31,7 @@ def read_options(
     aliases: Mapping[str, str] | None,
     store: object,
     on_usage: Callable[[Record], object] | None,
+    dedup: object = None,
 ) -> Options:
     if profile is not None and profile not in get_args(Profile):
         raise UserError(f"profile: expected one of {', '.join(get_args(Profile))}, not {profile!r}")
@@ -38,8 +41,14 @@ def read_options(
         names = msgspec.convert(aliases or {}, dict[str, str])
     except msgspec.ValidationError:
         raise UserError("aliases: expected a dict from deployment names to model names") from None
+    if dedup not in (None, False):
+        if given := [key for key, value in flags.items() if value is not None]:
+            raise UserError(f"dedup leaves the arranging to the gateway, so set {given[0]} there")
+        # The gateway keeps the ledger, perhaps in the same folder.
+        flags, store = {"mode": "observe"}, MEMORY if store is None else store
     config = load_config(None, flags, lambda key: "slots" if key == "slot" else key)
-    return Options(books_for(config, _place(config.data_dir if store is None else store)), profile, names, on_usage)
+    books = books_for(config, _place(config.data_dir if store is None else store))
+    return Options(books, profile, names, on_usage, None if dedup is None else dedup_for(dedup, config.data_dir))
 
 
 def _place(store: Any) -> Place:
