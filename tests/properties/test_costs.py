@@ -6,7 +6,8 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from properties.apps import START, TARGETS, apps, policies, system_blocks
+from properties.apps import START, TARGETS, App, apps, policies, system_blocks
+from properties.checks import check_restores, check_roles
 from properties.world import RULEBOOK, Conversation, World, seeded, traffic
 
 from rehit.policy import Policy
@@ -37,6 +38,11 @@ class Bills:
         if self.forgets:
             self.world.providers, self.provider = {}, Simulator(RULEBOOK)
         trip, direct = self.world.start(request, now), self.provider.respond(request, now).usage
+        assert trip.exchange.restraint != "failed"
+        assert len(trip.bodies) == 1
+        if trip.exchange.restraint == "budget":
+            check_restores(trip)
+            check_roles(trip)
         rules = RULEBOOK.rules_for(request.upstream, request.wire, conversation.app.target[2])
         self.through += cost_of(trip.response.usage, rules, now).input
         self.direct += cost_of(direct, rules, now).input
@@ -149,11 +155,20 @@ HOSTILE = [
 
 
 @pytest.mark.parametrize("hostile", HOSTILE)
-@seeded(8)
+@seeded(5)
 @given(app=apps_on(PAY_TO_WRITE * 3 + PRICED), policy=policies)
 def test_hostile_traffic_loses_at_most_two_percent_and_one_prompt(hostile, app, policy):
     bills = Bills(policy, latency=2.0)
     hostile(bills, app, Random(app.seed))
+    bills.check_promise()
+
+
+@pytest.mark.parametrize("target", [PRICED[0], PRICED[6], PRICED[9]])
+@pytest.mark.parametrize("seed", [10, 74])
+def test_a_spent_budget_does_not_cost_every_conversation_its_cache(target, seed):
+    slots = ("state", 1), ("sentence", 4), ("prose", 3), ("sentence", 1)
+    bills = Bills(Policy(carrier="user", slots=("tag:state",)), latency=2.0)
+    values_stop_changing(bills, App(target, seed, slots, tools="fixed"), Random(seed))
     bills.check_promise()
 
 

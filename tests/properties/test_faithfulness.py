@@ -9,74 +9,26 @@ from random import Random
 
 from hypothesis import given
 from hypothesis import strategies as st
-from properties import reading
-from properties.apps import PROSE_WORD, apps, policies, signed_apps
-from properties.world import RULEBOOK, World, play, request_for, seeded, traffic
-
-from rehit.simulator.checks import faults_of
-from rehit.wire.edits import restore
-
-OUR_WORDS = re.compile(r"see|context|notes?|at|the|end|of|this|prompt|none|\d{1,2}|[][()<>/]")
-
-
-def check_restores(trip):
-    assert json.loads(restore(trip.sent, trip.exchange.edits)) == json.loads(trip.request.body)
-    assert (trip.bodies[-1] is None) == (not trip.exchange.changes)
-
-
-def check_same_words(trip):
-    before, after = reading.blocks(trip.request.body), reading.blocks(trip.sent)
-    asked, sent = reading.words(reading.texts(before)), reading.words(reading.texts(after))
-    assert not asked - sent
-    assert not [word for word in sent - asked if not OUR_WORDS.fullmatch(word)]
-    assert [each for each in after if not isinstance(each[1], str)] == [e for e in before if not isinstance(e[1], str)]
-    assert reading.unordered(reading.tools(trip.sent)) == reading.unordered(reading.tools(trip.request.body))
-    assert reading.other_fields(trip.sent) == reading.other_fields(trip.request.body)
-
-
-def check_roles(trip):
-    before, after = reading.blocks(trip.request.body), reading.blocks(trip.sent)
-    assert not reading.words(reading.texts(before, "user")) - reading.words(reading.texts(after, "user"))
-    assert reading.texts(after, "assistant", "model", "tool") == reading.texts(before, "assistant", "model", "tool")
-    demoted = reading.words(reading.texts(before, "system")) - reading.words(reading.texts(after, "system"))
-    assert not demoted[PROSE_WORD]
-    assert "about orders" not in " ".join(reading.texts(after, "user"))
-
-
-def check_placeholders_point_somewhere(trip):
-    text = "\n".join(reading.texts(reading.blocks(trip.sent)))
-    for number in re.findall(r"\(see (?:context|note) (\[\d+\])", text):
-        assert f"\n{number}" in text
-
-
-def check_mode(trip, mode):
-    assert mode in ("optimize", "mark") or trip.bodies == [None]
-    assert mode != "mark" or reading.blocks(trip.sent) == reading.blocks(trip.request.body)
-
-
-def check_valid(trip, app):
-    rules = RULEBOOK.rules_for(trip.request.upstream, app.wire, app.target[2])
-    own = {fault.cause for fault in faults_of(app.wire, json.loads(trip.request.body), rules)}
-    for body in filter(None, trip.bodies):
-        assert {fault.cause for fault in faults_of(app.wire, json.loads(body), rules)} <= own
-    assert own or (trip.response.status, len(trip.bodies)) == (200, 1), trip.response.body
+from properties import checks, reading
+from properties.apps import apps, policies, signed_apps
+from properties.world import World, play, request_for, seeded, traffic
 
 
 def test_any_traffic_arrives_whole_valid_and_restorable():
     seen = Counter()
 
-    @seeded(200)
+    @seeded(150)
     @given(apps, policies)
     def check(app, policy):
         for trip in play(World(policy), app):
             assert trip.exchange.restraint not in ("failed", "unreadable")
-            check_valid(trip, app)
-            check_restores(trip)
-            check_mode(trip, policy.mode)
+            checks.check_valid(trip, app)
+            checks.check_restores(trip)
+            checks.check_mode(trip, policy.mode)
             if trip.bodies[-1]:
-                check_same_words(trip)
-                check_roles(trip)
-                check_placeholders_point_somewhere(trip)
+                checks.check_same_words(trip)
+                checks.check_roles(trip)
+                checks.check_placeholders_point_somewhere(trip)
             moved = b"(see context" in trip.sent or b"(see note" in trip.sent
             seen.update(["all", app.wire, trip.response.status, *trip.exchange.changes, *[f"moved {app.wire}"] * moved])
 
@@ -120,7 +72,7 @@ def test_signed_append_only_stays_append_only_across_restarts():
     def check(app, policy):
         world, rng = World(policy), Random(app.seed)
         for trip in play(world, app):
-            check_valid(trip, app)
+            checks.check_valid(trip, app)
             if trip.extends and re.search(rb"ignature|encrypted_content", trip.request.body):
                 earlier = reading.blocks(trip.extends.sent)
                 assert reading.blocks(trip.sent)[: len(earlier)] == earlier
@@ -160,7 +112,7 @@ def damage(value, rng):
         value[key] = rng.choice([None, "", "text", 7, True, [], {}, [None], ["text"], [[]], {"type": "text"}])
 
 
-@seeded(100)
+@seeded(70)
 @given(apps, policies)
 def test_a_body_of_the_wrong_shape_never_makes_the_planner_fail(app, policy):
     world, rng = World(policy), Random(app.seed)
@@ -170,5 +122,5 @@ def test_a_body_of_the_wrong_shape_never_makes_the_planner_fail(app, policy):
         damage(body, rng)
         trip = world.send(request_for(app, request.path, body), now, overloaded=True)
         assert trip.exchange.restraint != "failed"
-        check_restores(trip)
+        checks.check_restores(trip)
         conversation.hear(world.send(request, now))

@@ -3,9 +3,9 @@
 from rehit.cache import Marking, Prefixes, ProviderCache
 from rehit.cache.model import cost_in_tokens
 from rehit.cache.savings import direct_usage
-from rehit.plan.budget import Budget, pays_its_way
+from rehit.plan.budget import Budget, affordable_excess
 from rehit.plan.job import Job, Outcome, Plan
-from rehit.plan.layout import Place
+from rehit.plan.layout import Layout, Place
 from rehit.prompt import Usage
 from rehit.recent import Recent
 
@@ -29,34 +29,32 @@ class Accounts:
     def budget(self, job: Job) -> Budget:
         return self._budgets.get(job.scope) or self._budgets.put(job.scope, Budget())
 
-    def stake_for(self, job: Job, prefixes: Prefixes, marking: Marking, *, speculative: bool) -> float | None:
+    def stake_for(
+        self, job: Job, layout: Layout, prefixes: Prefixes, marking: Marking, *, speculative: bool
+    ) -> float | None:
         """Return what this arrangement should cost beyond going direct, or None if the budget has no room for that."""
         budget, prompt = self.budget(job), prefixes.total * self._price(job)
         room = budget.room(prompt, speculative=speculative)
         if room > _FAR_AHEAD * prompt:
             return prompt
-        stake = self._excess(job, prefixes, marking, room, self.sent, self._direct)
+        direct = _quote_original(self._direct, job)
+        cost = self._cost(job, self.sent.quote(prefixes, marking, job.rules, job.now))
+        if _finds_head(job, direct):
+            cost += max(self._retreat_cost(job, layout) - budget.reserved(job.prefixes.keys), 0)
+        stake = affordable_excess(cost, self._cost(job, direct), room)
         if stake is None or not self._missed.get(job.lane):
             return stake
-        at_worst = self._excess(job, prefixes, marking, budget.room_for_a_miss(prompt), _EMPTY, _EMPTY)
+        cost = self._cost(job, _EMPTY.quote(prefixes, marking, job.rules, job.now))
+        direct = _quote_original(_EMPTY, job)
+        at_worst = affordable_excess(cost, self._cost(job, direct), budget.room_for_a_miss(prompt))
         return None if at_worst is None else max(stake, at_worst)
-
-    def _excess(
-        self, job: Job, prefixes: Prefixes, marking: Marking, room: float, ours: ProviderCache, theirs: ProviderCache
-    ) -> float | None:
-        rules, price = job.rules, self._price(job)
-        arranged = cost_in_tokens(ours.quote(prefixes, marking, rules, job.now), rules) * price
-        direct = cost_in_tokens(theirs.quote(job.prefixes, Marking.of(job.prefixes), rules, job.now), rules) * price
-        excess = max(arranged - direct, 0)
-        return excess if excess <= room or pays_its_way(excess, direct) else None
 
     def beats_original(self, job: Job, prefixes: Prefixes, marking: Marking) -> bool:
         """Whether this arrangement should cost less than sending the original now, after all that we have sent."""
         if self._missed.get(job.lane):
             return False
-        original = self.sent.quote(job.prefixes, Marking.of(job.prefixes), job.rules, job.now)
         arranged = self.sent.quote(prefixes, marking, job.rules, job.now)
-        return cost_in_tokens(arranged, job.rules) < cost_in_tokens(original, job.rules)
+        return self._cost(job, arranged) < self._cost(job, _quote_original(self.sent, job))
 
     def settle(self, job: Job, plan: Plan, stake: float, outcome: Outcome) -> Usage:
         """Note a request that succeeded, and return what the caller's own would have been billed."""
@@ -69,24 +67,36 @@ class Accounts:
         if sent.cache_read_tokens:
             self._missed.put(job.lane, not billed.cache_read_tokens)
         direct = direct_usage(billed, sent, simulated, rules)
-        price = self._price(job)
-        self.budget(job).settle(
-            stake,
-            prompt=direct.input_tokens * price,
-            direct=cost_in_tokens(direct, rules) * price,
-            billed=cost_in_tokens(billed, rules) * price,
-        )
-        self._reserve(job, plan, simulated)
+        budget, prompt = self.budget(job), direct.input_tokens * self._price(job)
+        budget.settle(stake, prompt=prompt, direct=self._cost(job, direct), billed=self._cost(job, billed))
+        self._reserve(job, plan.layout, simulated, gain=self._cost(job, direct) - self._cost(job, billed))
         return direct
 
-    def _reserve(self, job: Job, plan: Plan, direct: Usage) -> None:
-        """A value that rides may have to stop, and lose a history that the caller alone would have kept."""
-        prefixes, rules, budget = job.prefixes, job.rules, self.budget(job)
-        budget.release(prefixes.keys, job.now)
-        head = prefixes.through(prefixes.head - 1)
-        if plan.layout.goes_to(Place.NEWEST_TURN) and direct.cache_read_tokens > head - rules.step_tokens:
-            amount = (prefixes.total - head) * (rules.short.write - rules.read) * self._price(job)
-            budget.reserve(prefixes.keys[-1], amount, until=job.now + rules.short.seconds)
+    def _reserve(self, job: Job, layout: Layout, direct: Usage, gain: float) -> None:
+        budget, amount = self.budget(job), self._retreat_cost(job, layout)
+        if not _finds_head(job, direct):
+            # The caller's next request may yet find what this one has left, and take the gain back.
+            amount = min(amount, gain) if direct.cache_write_tokens or job.rules.matching == "prefix" else 0
+        budget.release(job.prefixes.keys, job.now)
+        if amount > 0:
+            budget.reserve(job.prefixes.keys[-1], amount, until=job.now + job.rules.short.seconds)
+
+    def _retreat_cost(self, job: Job, layout: Layout) -> float:
+        """A value that rides may have to stop, and so lose a history that the caller alone would have kept."""
+        prefixes, rules = job.prefixes, job.rules
+        history = prefixes.total - prefixes.through(prefixes.head - 1) if layout.goes_to(Place.NEWEST_TURN) else 0
+        return history * (rules.short.write - rules.read) * self._price(job)
+
+    def _cost(self, job: Job, usage: Usage) -> float:
+        return cost_in_tokens(usage, job.rules) * self._price(job)
 
     def _price(self, job: Job) -> float:
         return self._prices.get(job.lane) or _NOMINAL_PRICE
+
+
+def _quote_original(cache: ProviderCache, job: Job) -> Usage:
+    return cache.quote(job.prefixes, Marking.of(job.prefixes), job.rules, job.now)
+
+
+def _finds_head(job: Job, usage: Usage) -> bool:
+    return usage.cache_read_tokens > max(job.prefixes.through(job.prefixes.head - 1) - job.rules.step_tokens, 0)

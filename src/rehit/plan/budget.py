@@ -12,9 +12,10 @@ _PROMPTS_IF_READ_FAILS = 0.99
 _FREE_GUESSES = 2
 
 
-def pays_its_way(excess: float, direct: float) -> bool:
-    """Whether a request stays within its own share, which no loss on others can take from it."""
-    return excess <= _SHARE * direct
+def affordable_excess(cost: float, direct: float, room: float) -> float | None:
+    """Return the cost beyond direct, or None if it is too much. No loss on others takes a request's own share."""
+    excess = max(cost - direct, 0)
+    return excess if excess <= max(room, _SHARE * direct) else None
 
 
 @dataclass(slots=True)
@@ -49,6 +50,9 @@ class Budget:
     def reserve(self, key: int, amount: float, *, until: float) -> None:
         self.reserves[key] = amount, until
         self.staked += amount
+
+    def reserved(self, keys: Iterable[int]) -> float:
+        return sum(self.reserves[key][0] for key in self.reserves.keys() & keys) if self.reserves else 0.0
 
     def release(self, keys: Iterable[int], now: float) -> None:
         """Free the reserves under these keys, and those whose history has left the cache."""

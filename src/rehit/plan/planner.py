@@ -156,8 +156,12 @@ class Planner:
     def _retreat(self, job: Job, sighting: Sighting, wanted: Layout) -> Planned | None:
         for layout in retreats(job, sighting, wanted):
             rewrite = self._laid_out(job, layout)
-            if self.accounts.beats_original(job, rewrite.prefixes, rewrite.asked()):
-                return Planned(rewrite.finish(layout, rewrite.asked(), Restraint.BUDGET), sighting)
+            marking = rewrite.asked()
+            if job.rules.max_markers > 0 and not self.refusals.ban(job).markers:
+                # With no candidates, a marker is added only to find what is in the cache already.
+                marking = next(self._markings(job, rewrite, layout, Outlook([], len(rewrite.prefixes.blocks) - 1)))
+            if self.accounts.beats_original(job, rewrite.prefixes, marking):
+                return Planned(rewrite.finish(layout, marking, Restraint.BUDGET), sighting)
         return None
 
     def _laid_out(self, job: Job, layout: Layout) -> Rewrite:
@@ -179,7 +183,7 @@ class Planner:
         for marking in markings:
             stake: float | None = 0.0
             if rewrite.is_edited or marking != rewrite.asked():
-                stake = self.accounts.stake_for(job, rewrite.prefixes, marking, speculative=speculative)
+                stake = self.accounts.stake_for(job, choice.layout, rewrite.prefixes, marking, speculative=speculative)
             if stake is not None:
                 self.accounts.budget(job).stake(stake, speculative=speculative)
                 return rewrite.finish(choice.layout, marking, choice.restraint), stake
