@@ -1,6 +1,6 @@
 """Sends to an upstream that is declared to keep the system prompt."""
 
-from msgspec.structs import replace
+from dataclasses import replace
 
 from rehit.dedup.stateful import KeptPrompts, without_system
 from rehit.engine.layouts import Doing

@@ -32,11 +32,12 @@ export default function (pi: ExtensionAPI) {
     if (!url || !init || !provider) return direct(input, init);
 
     const base = await route(install, folder, url.origin, provider);
-    if (!gateways.has(base)) gateways.set(base, new Map());
+    const receiver = `${provider} ${base}`; // Each provider has a key, and so a scope, of its own.
+    if (!gateways.has(receiver)) gateways.set(receiver, new Map());
     const number = ++turns;
     const whyInFull = !settings.enabled ? "disabled" : number % settings.interval === 0 ? "forced" : "";
     const post = (outgoing: RequestInit) => direct(base + url.pathname + url.search, withToken(outgoing, base));
-    const turn = await send(post, init, gateways.get(base)!, whyInFull);
+    const turn = await send(post, init, gateways.get(receiver)!, whyInFull);
     await record(number, turn);
     return turn.response;
   };

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 
 type Piece = { at: number; data: string; hash: string; place: string };
+type Post = (init: RequestInit) => Promise<Response>;
 type Part = [number, number] | string;
 /** The latest piece that one gateway has said it holds, by its place in the body. */
 export type Held = Map<string, Piece>;
@@ -59,7 +60,7 @@ function referTo({ at, data, hash }: Piece, base?: Piece): string | undefined {
 }
 
 /** Sends a request by reference where it can. `whyInFull` forbids references, and "disabled" offers too. */
-export async function send(post: (init: RequestInit) => Promise<Response>, init: RequestInit, held: Held, whyInFull = ""): Promise<Turn> {
+export async function send(post: Post, init: RequestInit, held: Held, whyInFull = ""): Promise<Turn> {
   const [request, body] = [JSON.parse(init.body as string), bytesOf(init.body as string)];
   const pieces = piecesOf(request, body);
   const [references, offers]: string[][] = [[], []];
