@@ -172,6 +172,14 @@ def test_a_spent_budget_does_not_cost_every_conversation_its_cache(target, seed)
     bills.check_promise()
 
 
+def test_a_conversation_that_falls_back_keeps_its_key_order():
+    slots = ("name", 2), ("name", 0), ("sometimes", 0), ("prose", 3), ("tag", 4)
+    app = App(PRICED[7], 113085, slots, "many", "\n\n", tools="shuffled", markers="all four", document=True)
+    bills = Bills(Policy(), latency=2.0)
+    values_stop_changing(bills, app, Random(app.seed))
+    bills.check_promise()
+
+
 @seeded(15)
 @given(apps_on(PRICED))
 def test_reported_savings_are_near_the_true_difference(app):

@@ -74,7 +74,7 @@ class Planner:
 
         planned = self._build(job, sighting, choice, retried)
         if planned.plan.restraint is Restraint.BUDGET and choice.layout.moves and not choice.is_held:
-            planned = self._retreat(job, sighting, choice.layout) or planned
+            planned = self._retreat(job, sighting, choice) or planned
         sighting.visit.layout = planned.plan.layout
         if planned.plan.restraint is not Restraint.BUDGET:
             attempt = Attempt(job.now, choice, planned.plan.marking, retried.successes if retried else 0)
@@ -153,9 +153,9 @@ class Planner:
         plan, stake = self._within_budget(job, rewrite, choice, markings, speculative)
         return Planned(plan, sighting, stake)
 
-    def _retreat(self, job: Job, sighting: Sighting, wanted: Layout) -> Planned | None:
-        for layout in retreats(job, sighting, wanted):
-            rewrite = self._laid_out(job, layout)
+    def _retreat(self, job: Job, sighting: Sighting, wanted: Choice) -> Planned | None:
+        for layout in retreats(job, sighting, wanted.layout):
+            rewrite = self._laid_out(job, layout, reorders_keys=wanted.reorders_keys)
             marking = rewrite.asked()
             if job.rules.max_markers > 0 and not self.refusals.ban(job).markers:
                 # With no candidates, a marker is added only to find what is in the cache already.
@@ -164,8 +164,10 @@ class Planner:
                 return Planned(rewrite.finish(layout, marking, Restraint.BUDGET), sighting)
         return None
 
-    def _laid_out(self, job: Job, layout: Layout) -> Rewrite:
+    def _laid_out(self, job: Job, layout: Layout, *, reorders_keys: bool = False) -> Rewrite:
         rewrite = Rewrite(job, self._orderer)
+        if reorders_keys:
+            rewrite.restore_key_order()
         rewrite.move(layout, [Change.KEPT_LAYOUT])
         rewrite.split(layout.splits)
         return rewrite
