@@ -15,7 +15,7 @@ def lines(hashes):
     ]
 
 
-@pytest.mark.parametrize(("start", "between"), [("", "\n"), ("\ufeff", "\r\n"), ("\n ", "\n\n\ufeff")])
+@pytest.mark.parametrize(("start", "between"), [("", "\n"), ("\ufeff", "\r\n"), ("[\n", ",\n"), ("\n ", "\n\n\ufeff")])
 def test_turns_changes_and_share_are_the_same_however_it_was_saved(tmp_path, start, between):
     (tmp_path / "stats").write_bytes((start + between.join(lines("aaaabbbaaa"))).encode())
     summary = summarise_dedup(tmp_path / "stats")

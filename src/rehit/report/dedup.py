@@ -1,5 +1,6 @@
 """Sums a sender's dedup-stats.jsonl. Its savings are bytes on the way to the gateway, not money."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -57,12 +58,17 @@ def describe_dedup(summary: DedupSummary) -> Iterator[str]:
         yield f"  Warning: {printable(summary.warning)}"
 
 
+def _record_in(line: str) -> str:
+    """Joined files keep their byte order marks, and editing leaves commas and brackets."""
+    return re.sub(r",\s*}$", "}", line.strip("\ufeff \t\r\n[],"))
+
+
 def _summarise(lines: Iterable[str]) -> DedupSummary:
     summary, last_hash = DedupSummary(), ""
     reasons: Counter[str] = Counter()
     in_full: Counter[str] = Counter()
     decode = msgspec.json.Decoder(_Row, strict=False).decode
-    for line in filter(None, (line.lstrip("\ufeff").strip() for line in lines)):  # Joined files keep their marks.
+    for line in filter(None, map(_record_in, lines)):
         try:
             row = decode(line)
         except (ValueError, RecursionError):
