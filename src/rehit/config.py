@@ -47,6 +47,7 @@ class Config(Struct, frozen=True, kw_only=True):
     ca_bundle: Path | None = None
     drain_seconds: float = 900
     quiet: bool = False
+    verify_every: int = 0
     file: Path | None = None
     """The rehit.toml that was read, if any."""
 
@@ -75,6 +76,7 @@ KEYS = {
     "mode": _Key(Mode, _one_of(Mode)),
     "carrier": _Key(Carrier, _one_of(Carrier)),
     "rewrite_signed": _SWITCH,
+    "gemini_cache": _SWITCH,
     "slot": _Key(tuple[str, ...], "a list of patterns", "slots", r"[\r\n]+"),
     "keep": _Key(tuple[str, ...], "a list of patterns", "keep", r"[\r\n]+"),
     "upstream": _Key(tuple[str | dict[str, Any], ...], "PROFILE=URL or [[upstream]] tables", "upstreams", r"[\s,]+"),
@@ -91,6 +93,7 @@ KEYS = {
     "ca_bundle": _PATH,
     "drain_seconds": _Key(Annotated[float, Meta(ge=0, le=86400)], "a number of seconds from 0 to 86400"),
     "quiet": _SWITCH,
+    "verify_every": _Key(Annotated[int, Meta(ge=0)], "a whole number of turns, or 0 for never"),
 }
 
 

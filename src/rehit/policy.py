@@ -39,6 +39,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mode: Mode = "optimize"
     carrier: Carrier = "auto"
     rewrite_signed: bool = False
+    gemini_cache: bool = False
+    """Keep the system prompt and tools in a `cachedContents` object where that pays."""
     slots: tuple[str, ...] = ()
     """Spans of the system prompt that vary, each `tag:NAME`, `heading:TEXT` or `regex:PATTERN`."""
     keep: tuple[str, ...] = ()

@@ -42,6 +42,14 @@ RewriteSigned = Annotated[
         rich_help_panel=_POLICY,
     ),
 ]
+GeminiCache = Annotated[
+    bool | None,
+    typer.Option(
+        "--gemini-cache/--no-gemini-cache",
+        help="Keep Gemini's system prompt and tools in an explicit cache where that pays. Google bills its storage.",
+        rich_help_panel=_POLICY,
+    ),
+]
 Slots = Annotated[
     list[str] | None,
     typer.Option(

@@ -22,11 +22,15 @@ def replay(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with a row for each request.")] = False,
     emit: Annotated[Path | None, typer.Option(metavar="OUT", help="Write all that would go upstream as a log.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Plan and price as this model.")] = None,
+    implicit_hits: Annotated[
+        float, typer.Option(metavar="SHARE", help="Share of possible implicit cache hits that happen, from 0 to 1.")
+    ] = 1.0,
     upstream: options.Upstreams = None,
     config: options.ConfigFile = None,
     mode: options.Mode = None,
     carrier: options.Carrier = None,
     rewrite_signed: options.RewriteSigned = None,
+    gemini_cache: options.GeminiCache = None,
     slot: options.Slots = None,
     keep: options.Keep = None,
 ) -> None:
@@ -36,6 +40,8 @@ def replay(
         raise UserError(f"--emit {emit} is the log itself; choose another file")
     if model is not None and not (model.strip() and model.isprintable()):
         raise UserError(f"--model: expected a model's name, not {model!r}")
+    if not 0 <= implicit_hits <= 1:
+        raise UserError(f"--implicit-hits: expected a share from 0 to 1, not {implicit_hits:g}")
     from functools import partial
 
     from rehit.plan.reasons import Restraint
@@ -45,7 +51,13 @@ def replay(
     from rehit.replay.records import compact
     from rehit.replay.summary import summary
 
-    run = partial(simulate, rulebook=Rulebook(settings.rules), upstreams=settings.upstreams, model=model)
+    run = partial(
+        simulate,
+        rulebook=Rulebook(settings.rules),
+        upstreams=settings.upstreams,
+        model=model,
+        implicit_hits=implicit_hits,
+    )
     entries = Log(log)
     for note in entries.notes:
         print("rehit:", note, file=sys.stderr)

@@ -21,9 +21,13 @@ def serve(
         float | None, typer.Option(metavar="DAYS", help="Delete older ledger rows. By default all are kept.")
     ] = None,
     quiet: Annotated[bool | None, typer.Option("--quiet/--no-quiet", help="Log warnings only.")] = None,
+    verify_every: Annotated[
+        int | None, typer.Option(metavar="N", help="Probe every Nth rewritten turn, with two more billed requests.")
+    ] = None,
     mode: options.Mode = None,
     carrier: options.Carrier = None,
     rewrite_signed: options.RewriteSigned = None,
+    gemini_cache: options.GeminiCache = None,
     slot: options.Slots = None,
     keep: options.Keep = None,
     port: Annotated[int | None, _network("NUMBER", "8787 by default; 0 picks a free one.")] = None,

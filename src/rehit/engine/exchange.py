@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from rehit.dedup.stateful import KeptPrompts
+from rehit.engine.explicit import CacheUse, ExplicitCaches
 from rehit.engine.layouts import Doing, Layouts
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
@@ -19,6 +20,7 @@ from rehit.plan.layout import UNTOUCHED, Layout
 from rehit.plan.planner import Planner
 from rehit.plan.reasons import Change, Restraint
 from rehit.plan.signed import drops_unbound
+from rehit.plan.text.spans import joined
 from rehit.policy import Policy
 from rehit.prompt import Record, Usage
 from rehit.providers.prices import cost_of
@@ -47,6 +49,7 @@ class Engine:
         self.planner = Planner(policy, self.label, durable=durable)
         self.lock = threading.Lock()
         self.kept_prompts = KeptPrompts()
+        self.explicit_caches = ExplicitCaches(self.label, self.lock)
         self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
 
     def exchange(self, request: Request, clock: Callable[[], float]) -> "Exchange":
@@ -65,13 +68,15 @@ class Exchange:
         self._rules = CacheRules()
         self._sending: Sending | None = None
         self._restraint = Restraint.NONE
+        self._cache: CacheUse | None = None
         self.spends: list[Spend] = []
         """What rehit spent of its own accord. A driver records `spend.record(...)` for each, after `settle`."""
 
     @property
     def changes(self) -> tuple[str, ...]:
         carried = (Change.CARRIED_SYSTEM,) if self._sending and self._sending.job.repairs else ()
-        return tuple(change.value for change in (*carried, *(self._plan.changes if self._plan else ())))
+        cached = (Change.EXPLICIT_CACHE,) if self._cache and self._cache.is_read else ()
+        return tuple(change.value for change in (*carried, *(self._plan.changes if self._plan else ()), *cached))
 
     @property
     def restraint(self) -> str:
@@ -81,6 +86,19 @@ class Exchange:
     def edits(self) -> list[Edit]:
         """What `restore` needs to turn the body that was sent back into the caller's."""
         return [*(self._sending.job.repairs if self._sending else ()), *(self._plan.edits if self._plan else ())]
+
+    @property
+    def moved(self) -> list[str]:
+        """The spans of the caller's system prompt that were moved."""
+        if not (self._sending and self._plan):
+            return []
+        text = joined([each.text for each in self._sending.job.prompt.system])
+        return [text[move.start : move.end] for move in self._plan.layout.moves]
+
+    @property
+    def arranged(self) -> bytes | None:
+        """The body as it was planned, with its system prompt and tools in it. None for the caller's own."""
+        return self._plan.body if self._plan else None
 
     def run(
         self, store: Store, send: Callable[[bytes | None], Reply], ask: Callable[[Ask], Reply] = unanswered
@@ -111,7 +129,8 @@ class Exchange:
         if self.restraint == Restraint.STATEFUL and self._engine.policy.mode == "optimize":
             yield from send_to_stateful(sending, self._engine.kept_prompts)
             return None
-        reply = yield from sending.send()
+        self._cache = self._explicit_cache(sending)
+        reply = yield from sending.send(self._cache)
         if sending.is_accepted or sending.plan is None:
             return None
         try:
@@ -125,6 +144,8 @@ class Exchange:
         rules, now = self._rules, self._started
         planned = self._sending.planned if self._sending else None
         direct = self._learn(status, usage, signed)
+        if self._cache and self._sending and usage and direct and status < 300:
+            direct = self._cache.settle(usage, direct, self._sending.answered_at)
         cost = cost_of(usage, rules, now) if usage else None
         direct_cost = cost_of(direct, rules, now) if usage and direct else None
         return Record(
@@ -190,6 +211,16 @@ class Exchange:
             self._restraint, sending.plan = _failed(error), None
             return "" if restraint else (yield from self._fall_back(sending))
         return ""
+
+    def _explicit_cache(self, sending: Sending) -> CacheUse | None:
+        policy = self._engine.policy
+        if not policy.gemini_cache or policy.mode != "optimize" or sending.plan is None:
+            return None
+        try:
+            return self._engine.explicit_caches.use_for(self._request, sending.job, sending.plan, self.spends)
+        except Exception as error:
+            _failed(error)
+            return None
 
     def _claim(self, sending: Sending, layout: Layout) -> Doing[None]:
         granted = yield from sending.layouts.claim(layout, may_adopt=self._engine.policy.mode == "optimize")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 
+from rehit.engine.explicit import CacheUse
 from rehit.engine.layouts import Doing, Layouts
 from rehit.plan.job import Job, Plan
 from rehit.plan.layout import UNTOUCHED, Layout
@@ -44,9 +45,10 @@ class Sending:
             self.planned.sighting.visit.layout = layout
         return self.plan
 
-    def send(self) -> Doing[Reply]:
+    def send(self, cache: CacheUse | None = None) -> Doing[Reply]:
         repaired = self.job.body if self.job.repairs else None
-        reply: Reply = yield Send((self.plan.body if self.plan else None) or repaired)
+        body = (self.plan.body if self.plan else None) or repaired
+        reply: Reply = (yield from cache.send(body)) if cache else (yield Send(body))
         self.answered_at, self.is_accepted = self._clock(), reply.status < 400
         return reply
 

@@ -14,6 +14,7 @@ class Change(StrEnum):
     MARKED = "marked"
     UNMARKED = "unmarked"
     CARRIED_SYSTEM = "carried-system"
+    EXPLICIT_CACHE = "explicit-cache"
     OMITTED_SYSTEM = "omitted-system"
 
 
@@ -51,6 +52,7 @@ MEANINGS: dict[str, str] = {
     Change.UNMARKED: "dropped a cache write that would not have been read",
     Change.CARRIED_SYSTEM: "carried a system message that this model would refuse as context in a user turn",
     Change.OMITTED_SYSTEM: "left out an unchanged system prompt, which this upstream is declared to keep",
+    Change.EXPLICIT_CACHE: "read the system prompt and tools from an explicit cache",
     Restraint.UNREADABLE: "the body could not be read, so it went out as it came",
     Restraint.MODE: "--mode does not allow more",
     Restraint.SUBSCRIPTION: "subscription logins are only observed",

@@ -84,7 +84,7 @@ def _read_row(table: Mapping[str, Any]) -> _Row:
 
 
 def _from_toml(key: str, value: Any) -> Any:
-    if value is False and key in ("long", "price"):  # TOML has no null.
+    if value is False and key in ("long", "price", "storage_price"):  # TOML has no null.
         return None
     return value.isoformat() if isinstance(value, datetime.date) else value
 
@@ -101,7 +101,7 @@ def _check_ranges(rules: CacheRules) -> None:
 
 def _numbers(rules: CacheRules) -> Iterator[tuple[str, float, int]]:
     """Each number of the rules, with its key and its least value."""
-    for key in ("min_tokens", "max_markers", "prompt_overhead", "tools_overhead"):
+    for key in ("min_tokens", "explicit_min_tokens", "max_markers", "prompt_overhead", "tools_overhead"):
         yield key, getattr(rules, key), 0
     for key in ("step_tokens", "look_back"):
         yield key, getattr(rules, key), 1
@@ -109,6 +109,8 @@ def _numbers(rules: CacheRules) -> Iterator[tuple[str, float, int]]:
         if lifetime:
             yield f"{key}.seconds", lifetime.seconds, 1
             yield f"{key}.write", lifetime.write, 1
+    if rules.storage_price is not None:
+        yield "storage_price", rules.storage_price, 0
     if rules.price:
         yield "price.input", rules.price.input, 0
         yield "price.output", rules.price.output, 0

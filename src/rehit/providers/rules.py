@@ -47,6 +47,9 @@ class CacheRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tools_follow_system: bool = False
     drops_attribution: bool = False
     """The upstream removes Claude Code's attribution block before it caches."""
+    storage_price: float | None = None
+    """USD per million tokens and hour in a `cachedContents` object. None where the model has no such objects."""
+    explicit_min_tokens: int = 4096
 
     system_messages: bool = False
     """A system or developer message may come in mid-conversation, and stays where it is put."""

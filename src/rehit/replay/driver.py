@@ -6,10 +6,10 @@ from itertools import count
 
 from msgspec import structs
 
-from rehit.cache import ProviderCache
 from rehit.engine import Engine, Exchange
 from rehit.engine.spending import Spend
 from rehit.errors import UnreadableError
+from rehit.plan.reasons import Change
 from rehit.policy import Policy, Upstream
 from rehit.prompt import Prompt, Usage
 from rehit.providers.prices import cost_of
@@ -21,6 +21,7 @@ from rehit.replay.result import Bill, Result, Row
 from rehit.replay.timing import REPLY_DELAY, Timed, with_reply_times
 from rehit.scopes import scope_of
 from rehit.simulator.checks import faults_of
+from rehit.simulator.unreliable import UnreliableCache
 from rehit.steps import Reply
 from rehit.store.memory import MemoryStore
 from rehit.wire import read_prompt
@@ -41,6 +42,7 @@ def replay(
     model: str | None = None,
     emit: Emit | None = None,
     delay: float = REPLY_DELAY,
+    implicit_hits: float = 1.0,
 ) -> Result:
     """Simulate `entries`, which are in time order, as they are and through rehit.
 
@@ -50,17 +52,17 @@ def replay(
     if model:
         entries = (as_model(entry, model) for entry in entries)
     calls = ((entry, call_of(entry, upstreams, rulebook)) for entry in entries)
-    run = _Run(Engine(policy, rulebook, _SECRET), emit, priced_today=bool(model))
+    run = _Run(Engine(policy, rulebook, _SECRET), emit, priced_today=bool(model), implicit_hits=implicit_hits)
     rows = [run.play(timed) for timed in with_reply_times(calls, delay)]
     run.settle_until(float("inf"))
     return Result.of(rows, sum(spend.cost or 0.0 for spend in run.spends))
 
 
 class _Run:
-    def __init__(self, engine: Engine, emit: Emit | None, priced_today: bool) -> None:
+    def __init__(self, engine: Engine, emit: Emit | None, priced_today: bool, implicit_hits: float) -> None:
         self._engine, self._emit, self._priced_today = engine, emit, priced_today
         self._store = MemoryStore()
-        self._original, self._optimized = ProviderCache(), ProviderCache()
+        self._original, self._optimized = UnreliableCache(implicit_hits), UnreliableCache(implicit_hits)
         self._in_flight: list[tuple[float, int, Exchange, int, Usage | None]] = []
         self._order = count()
         self._asked = Asked(engine.rulebook, self._optimized, emit)
@@ -82,7 +84,10 @@ class _Run:
         scope = scope_of(call.request)
         original = self._original.send(scope, call.prompt, call.rules, entry.time, timed.replied_at)
         # A request that rehit failed is billed as the original, so that failing never shows as a saving.
-        optimized = self._optimized.send(scope, provider.accepted, call.rules, entry.time, timed.replied_at)
+        if Change.EXPLICIT_CACHE in exchange.changes:
+            optimized = self._asked.read_from_object(call, provider.body, entry.time)
+        else:
+            optimized = self._optimized.send(scope, provider.accepted, call.rules, entry.time, timed.replied_at)
         status, usage = (own_error.status, None) if own_error else (200, optimized)
         heapq.heappush(self._in_flight, (timed.replied_at, next(self._order), exchange, status, usage))
         return Row(
@@ -117,12 +122,15 @@ class _Provider:
         self.now = entry.time
         """The exchange's clock, which moves on when the reply starts."""
         self.accepted: Prompt = call.prompt
+        self.body = call.request.body
+        """As it was last sent."""
         self.refusal = ""
 
     def send(self, body: bytes | None) -> Reply:
         request, self.now = self._call.request, self._replied_at
+        self.body = body or request.body
         if self._emit:
-            self._emit(structs.replace(self._entry, body=body or request.body))
+            self._emit(structs.replace(self._entry, body=self.body))
         if body is None:
             return Reply(200)
         try:

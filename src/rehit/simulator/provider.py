@@ -12,6 +12,7 @@ from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.providers.tokens import estimate
 from rehit.scopes import scope_of
+from rehit.simulator.cached_contents import PATH, CachedContents, RefusedError, is_simulated
 from rehit.simulator.checks import Fault, faults_of
 from rehit.simulator.replies import WRITERS
 from rehit.simulator.replies.draft import THOUGHT, Draft
@@ -52,27 +53,40 @@ class Simulator:
         self._rulebook = rulebook or Rulebook()
         self._script = script
         self._cache = cache or ProviderCache()
+        self.cached_contents = CachedContents(self._rulebook)
         self._serials = count(1)
 
-    def respond(self, request: Request, now: float) -> SimulatedResponse:
+    def respond(self, request: Request, now: float, method: str = "POST") -> SimulatedResponse:
+        try:
+            if not PATH.search(request.path):
+                return self._generate(request, now)
+            reply = self.cached_contents.handle(method, request, now)
+            return SimulatedResponse(200, "application/json", (json.dumps(reply).encode(),))
+        except RefusedError as error:
+            return refusal(request.wire, error.status, str(error))
+        except UnreadableError as error:
+            return refusal(request.wire, 400, f"The request body has the wrong shape: {error}")
+
+    def _generate(self, request: Request, now: float) -> SimulatedResponse:
         try:
             body = json.loads(request.body)
         except (ValueError, RecursionError):
             return refusal(request.wire, 400, "The request body is not valid JSON")
-        try:
-            model = model_of(request.wire, request.path, request.body)
-            rules = self._rulebook.rules_for(request.upstream, request.wire, model)
-            if fault := _first_fault(request, body, rules):
-                return refusal(request.wire, 400, str(fault))
-            return _write(request, self._draft(request, body, model, rules, now))
-        except UnreadableError as error:
-            return refusal(request.wire, 400, f"The request body has the wrong shape: {error}")
+        model = model_of(request.wire, request.path, request.body)
+        rules = self._rulebook.rules_for(request.upstream, request.wire, model)
+        if fault := _first_fault(request, body, rules):
+            return refusal(request.wire, 400, str(fault))
+        return _write(request, self._draft(request, body, model, rules, now))
 
     def _draft(self, request: Request, body: Json, model: str, rules: CacheRules, now: float) -> Draft:
         dropped = drop_unbound(body, rules) if request.wire == "anthropic" else []
         billed = json.dumps(body).encode() if dropped else request.body
         prompt = read_prompt(request.wire, request.path, request.headers, billed, rules)
-        usage = self._cache.send(scope_of(request), prompt, rules, now, now + self.latency)
+        name = body.get("cachedContent") or body.get("cached_content")
+        if request.wire == "gemini" and is_simulated(name):
+            usage = self.cached_contents.usage_of(request, name, rules, now)
+        else:
+            usage = self._cache.send(scope_of(request), prompt, rules, now, now + self.latency)
         silent = _only_warms(body)
         answer = Answer() if silent else self._answer(body)
         signed = not silent and request.wire != "chat" and would_sign(rules, prompt.thinking)

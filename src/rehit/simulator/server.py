@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack
 
 from rehit.policy import Upstream
 from rehit.simulator.accounts import NATIVE_UPSTREAMS
+from rehit.simulator.cached_contents import PATH as CACHED_CONTENTS
 from rehit.simulator.provider import SimulatedResponse, Simulator, refusal
 from rehit.steps import Request
 from rehit.wire import wire_for
@@ -35,6 +36,8 @@ async def serving(simulator: Simulator | None = None, **options: Unpack[ServerOp
 
     async def handle(incoming: web.Request) -> web.StreamResponse:
         wire = wire_for(incoming.path) if incoming.method == "POST" else None
+        if CACHED_CONTENTS.search(incoming.path):
+            wire = "gemini"
         if wire is None:
             return await send(incoming, refusal(None, 404, "The simulator does not serve this path"))
         headers = {name.lower(): ",".join(incoming.headers.getall(name)) for name in incoming.headers}
@@ -42,7 +45,7 @@ async def serving(simulator: Simulator | None = None, **options: Unpack[ServerOp
         request = Request(upstream, wire, incoming.path, headers, await incoming.read(), incoming.query_string)
         if "received" in options:
             options["received"].append(request)
-        response = provider.respond(request, options.get("clock", time.time)())
+        response = provider.respond(request, options.get("clock", time.time)(), incoming.method)
         await asyncio.sleep(provider.latency)
         return await send(incoming, response)
 
