@@ -7,15 +7,19 @@ at once, so that no network hides the difference. Bare and wrapped calls take tu
 """
 
 import argparse
+import itertools
 import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import anthropic
 import httpx2
@@ -24,12 +28,11 @@ from google import genai
 
 import rehit
 from benchmarks.tables import print_header, print_row
-from rehit.engine import Engine
-from rehit.policy import Policy, Profile, Upstream
-from rehit.prompt import Usage
-from rehit.providers.rulebook import Rulebook
+from rehit.engine import Exchange
+from rehit.policy import Profile, Upstream
 from rehit.simulator import Simulator
-from rehit.steps import Reply, Request
+from rehit.steps import Request
+from rehit.store.ledger import Ledger
 from rehit.store.memory import MemoryStore
 from rehit.wire import wire_for
 
@@ -75,9 +78,9 @@ SDKS = {
 }
 
 
-def prompts(size: int, calls: int) -> Iterator[tuple[str, list[str]]]:
+def prompts(size: int, calls: int, seed: int) -> Iterator[tuple[str, list[str]]]:
     """A quarter of `size` is the system prompt. A conversation passes through `size` halfway."""
-    chance = random.Random(0)
+    chance = random.Random(seed)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(2000)]
 
     def text(length: int) -> str:
@@ -94,46 +97,72 @@ def prompts(size: int, calls: int) -> Iterator[tuple[str, list[str]]]:
         yield f"Current time: {start + timedelta(seconds=call):%Y-%m-%d %H:%M:%S} UTC\n{rules}", turns
 
 
-class Provider:
-    """The simulator writes one reply, which then answers everything."""
+def client_over(sdk: Sdk, reply: Callable[[httpx2.Request], bytes]) -> Any:
+    def respond(request: httpx2.Request) -> httpx2.Response:
+        return httpx2.Response(200, headers={"content-type": "application/json"}, content=iter([reply(request)]))
 
-    def __init__(self, profile: Profile) -> None:
-        self._upstream = Upstream(name=profile, profile=profile)
-        self._reply = b""
-        self.usage: Usage | None = None
-
-    def respond(self, request: httpx2.Request) -> httpx2.Response:
-        self._last = request
-        if not self._reply:
-            reply = Simulator().respond(self.last_request(), time.time())
-            self._reply, self.usage = reply.body, reply.usage
-        return httpx2.Response(200, headers={"content-type": "application/json"}, content=iter([self._reply]))
-
-    def last_request(self) -> Request:
-        path = self._last.url.path
-        return Request(self._upstream, wire_for(path), path, dict(self._last.headers), self._last.content)
+    return sdk.make(httpx2.Client(transport=httpx2.MockTransport(respond)))
 
 
-def milliseconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return (time.perf_counter() - start) * 1000
+def simulated_replies(sdk: Sdk, traffic: Iterable[tuple[str, list[str]]]) -> list[bytes]:
+    """The planner acts on the usage in replies, so they must be realistic. Making them must not be timed."""
+    simulator, upstream, replies = Simulator(), Upstream(name=sdk.profile, profile=sdk.profile), []
+
+    def reply(sent: httpx2.Request) -> bytes:
+        request = Request(upstream, wire_for(sent.url.path), sent.url.path, sent.headers, sent.content)
+        replies.append(simulator.respond(request, time.time()).body)
+        return replies[-1]
+
+    client = rehit.wrap(client_over(sdk, reply), profile=sdk.profile, mode="optimize", store=MemoryStore())
+    for system, turns in traffic:
+        sdk.ask(client, system, turns)
+    return replies
 
 
-def measure(sdk: Sdk, store: str, size: int, calls: int) -> list[str]:
-    provider = Provider(sdk.profile)
-    bare = sdk.make(httpx2.Client(transport=httpx2.MockTransport(provider.respond)))
+class Stopwatch:
+    """Milliseconds spent in each named piece of work."""
+
+    def __init__(self) -> None:
+        self.spent: defaultdict[str, float] = defaultdict(float)
+
+    def timed(self, name: str, work: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = work(*arguments)
+            self.spent[name] += (time.perf_counter() - start) * 1000
+            return result
+
+        return run
+
+    @contextmanager
+    def inside_rehit(self) -> Iterator[None]:
+        run = self.timed("run", Exchange.run)
+
+        def run_timing_sends(exchange: Exchange, store: Any, send: Any, *others: Any) -> Any:
+            return run(exchange, store, self.timed("send", send), *others)
+
+        with (
+            patch.object(Exchange, "run", run_timing_sends),
+            patch.object(Exchange, "settle", self.timed("settle", Exchange.settle)),
+            patch.object(Ledger, "add", self.timed("ledger", Ledger.add)),
+        ):
+            yield
+
+
+def measure(sdk: Sdk, store: Any, traffic: Iterable[tuple[str, list[str]]], replies: list[bytes]) -> list[str]:
+    rows: list[tuple[float, ...]] = []
     records: list[rehit.Record] = []
+    bare = client_over(sdk, lambda request: replies[len(rows)])
     wrapped = rehit.wrap(bare, profile=sdk.profile, mode="optimize", store=store, on_usage=records.append)
-    engine, memory = Engine(Policy(), Rulebook(), b"benchmark", durable=False), MemoryStore()
-    rows = []
-    for system, turns in prompts(size, WARM_UP + calls):
-        alone = milliseconds(sdk.ask, bare, system, turns)
-        exchange = engine.exchange(provider.last_request(), time.time)
-        both = milliseconds(sdk.ask, wrapped, system, turns)
-        planning = milliseconds(exchange.run, memory, lambda body: Reply(200))
-        settling = milliseconds(exchange.settle, 200, provider.usage, False)
-        rows.append((alone, both, both - alone, planning, settling))
+    watch = Stopwatch()
+    spent = watch.spent
+    with watch.inside_rehit():
+        for system, turns in traffic:
+            spent.clear()
+            for name, client in [("bare", bare), ("wrapped", wrapped)][:: -1 if len(rows) % 2 else 1]:
+                watch.timed(name, sdk.ask)(client, system, turns)
+            totals = spent["bare"], spent["wrapped"], spent["wrapped"] - spent["bare"]
+            rows.append((*totals, spent["run"] - spent["send"], spent["settle"], spent["ledger"]))
     changed = statistics.mean(bool(record.changes) for record in records[WARM_UP:])
     return [*(f"{statistics.median(column):.2f}" for column in zip(*rows[WARM_UP:], strict=True)), f"{changed:.0%}"]
 
@@ -149,12 +178,15 @@ def main() -> None:
     parser.add_argument("--kilobytes", type=int, default=100)
     parser.add_argument("--calls", type=int, default=300)
     arguments = parser.parse_args()
-    print(f"Milliseconds a call at {arguments.kilobytes} KB. Planning and settling are the engine's, run alone.\n")
-    print_header("SDK", "Store", "Bare", "Wrapped", "Added", "Planning", "Settling", "Changed", labels=2)
+    size, calls, seeds = arguments.kilobytes * 1000, WARM_UP + arguments.calls, itertools.count()
+    print(f"Milliseconds a call at {arguments.kilobytes} KB. Planning, settling and the ledger are parts of Added.\n")
+    print_header("SDK", "Store", "Bare", "Wrapped", "Added", "Planning", "Settling", "Ledger", "Changed", labels=2)
     with tempfile.TemporaryDirectory() as folder:
         for name, sdk in SDKS.items():
+            # Each run has text of its own, so that none finds another's work memoised.
+            replies = simulated_replies(sdk, prompts(size, calls, next(seeds)))
             for label, store in (("memory", "memory"), ("folder", folder)):
-                print_row([name, label, *measure(sdk, store, arguments.kilobytes * 1000, arguments.calls)])
+                print_row([name, label, *measure(sdk, store, prompts(size, calls, next(seeds)), replies)])
     client = "import anthropic, rehit; client = anthropic.Anthropic(api_key='dummy')"
     wrap = "rehit.wrap(client, store='memory')"
     print(f"\nimport rehit: {first_time('pass', 'import rehit'):.1f} ms")
