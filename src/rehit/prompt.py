@@ -145,3 +145,5 @@ class Record(Struct, frozen=True, kw_only=True):
     """What was changed and why, as `plan.reasons.Change` values. Empty if the original bytes went out."""
     restraint: str
     """Why nothing, or not more, was changed, as a `plan.reasons.Restraint` value. Empty if nothing held us back."""
+    verdict: str = ""
+    """Of a probe: `original` or `rewritten`, then `-right` or `-wrong`."""

@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rehit.cli import demo, pi, replay, report, serve
+from rehit.cli import demo, pi, replay, report, serve, verify
 from rehit.errors import UserError
 
 # Typer's own tracebacks can show local variables, which may hold keys and prompts.
@@ -14,6 +14,7 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(replay.replay)
 app.command()(report.report)
+app.command()(verify.verify)
 app.add_typer(pi.app, name="pi")
 
 

@@ -96,6 +96,10 @@ class Exchange:
         return [text[move.start : move.end] for move in self._plan.layout.moves]
 
     @property
+    def rules(self) -> CacheRules:
+        return self._rules
+
+    @property
     def arranged(self) -> bytes | None:
         """The body as it was planned, with its system prompt and tools in it. None for the caller's own."""
         return self._plan.body if self._plan else None

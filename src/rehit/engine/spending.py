@@ -12,6 +12,7 @@ class Spend(Struct, frozen=True):
     """USD; None where the price is unknown."""
     usage: Usage = Usage()
     status: int = 200
+    verdict: str = ""
 
     def record(self, served: Record) -> Record:
         """Return its row for the ledger, under the model, scope and conversation of the request that it served."""
@@ -27,4 +28,5 @@ class Spend(Struct, frozen=True):
             direct_input_cost=None if self.cost is None else 0.0,
             changes=(),
             restraint="",
+            verdict=self.verdict,
         )

@@ -12,6 +12,7 @@ from rehit.prompt import Record
 from rehit.providers import prices
 from rehit.providers.rulebook import Rulebook
 from rehit.proxy.logs import log, log_exchange, log_fault
+from rehit.proxy.sampling import Sampler
 from rehit.steps import Load, Save, StoreError
 from rehit.store.layouts import SqliteStore
 from rehit.store.ledger import Ledger
@@ -33,6 +34,7 @@ class Books:
         self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
         self._ledger = Ledger(config.data_dir, config.retention_days)
         self.holder = Holder()
+        self.sampler = Sampler(config.verify_every, self._ledger.add)
         self._priced = False
         self._unsettled: list[tuple[Callable[[], Record], str, Sequence[Spend]]] = []
 

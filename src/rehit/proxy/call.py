@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from functools import partial
 
 from aiohttp import StreamReader, web
 from msgspec.structs import replace
@@ -37,6 +39,7 @@ class Call:
         self._answer: Answer | None = None
         self._exchange: Exchange | None = None
         self._tap: Tap | None = None
+        self._sample: Callable[[Record], None] | None = None
         self._status = 0
         self._ending = ""
         self._ended_at = 0.0
@@ -100,7 +103,9 @@ class Call:
             answer = await self._send(route, client, raw if changed is None else changed, changed is not None)
             return await answer.reply()
 
-        own = await exchange.run_async(books.run, send, lambda step: client.ask(step, route, request.query, headers))
+        ask = partial(client.ask, route=route, query=request.query, headers=headers)
+        self._sample = partial(books.sampler.consider, request, exchange, ask=ask)
+        own = await exchange.run_async(books.run, send, ask)
         outcome = outcome_of(exchange.changes, exchange.restraint)
         if own:
             self._status = own.status
@@ -142,4 +147,7 @@ class Call:
             return self._exchange.settle(self._status, None, False)
         watcher = self._tap.watcher
         watcher.close()
-        return self._exchange.settle(self._status, watcher.usage, watcher.signed)
+        record = self._exchange.settle(self._status, watcher.usage, watcher.signed)
+        if self._sample:
+            self._sample(record)
+        return record

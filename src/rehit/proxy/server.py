@@ -32,6 +32,7 @@ async def running(config: Config) -> AsyncIterator[str]:
         stack.push_async_callback(client.close)
         books = Books(config)
         stack.callback(books.close)
+        stack.push_async_callback(books.sampler.close)
         proxy = _Proxy(config, client, books)
         try:
             listener = await asyncio.get_running_loop().create_server(

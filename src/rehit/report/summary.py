@@ -55,11 +55,20 @@ class Spending(Struct, frozen=True):
     cost: float | None
 
 
+class Sampled(Struct, frozen=True):
+    """Questions put to live turns, and the right answers with the original request and with rehit's."""
+
+    questions: int
+    original: int
+    rewritten: int
+
+
 class Summary(Totals, frozen=True, kw_only=True):
     models: list[ModelTotals]
     changes: list[Reason]
     restraints: list[Reason]
     own_spending: list[Spending]
+    verify: Sampled
     estimated: tuple[str, ...] = ("direct_input_cost", "saved")
     """The figures that do not come from a provider's usage."""
 
@@ -69,6 +78,7 @@ class _Group(NamedTuple):
     model: str
     changes: str
     restraint: str
+    verdict: str
     status: int
     requests: int
     with_usage: int
@@ -85,10 +95,10 @@ class _Group(NamedTuple):
 
 # The order of the grouping is that of the index `requests_by_outcome`.
 _GROUPS = """
-    SELECT kind, model, changes, restraint, status, count(*), count(input_tokens), count(cost),
+    SELECT kind, model, changes, restraint, verdict, status, count(*), count(input_tokens), count(cost),
         total(input_tokens), total(cache_read_tokens), total(cache_write_tokens), total(output_tokens),
         sum(cost), sum(input_cost), sum(direct_input_cost), sum(direct_input_cost - input_cost)
-    FROM requests GROUP BY kind, model, changes, restraint, status
+    FROM requests GROUP BY kind, model, changes, restraint, verdict, status
 """
 
 
@@ -110,6 +120,7 @@ def summarise(data_dir: Path) -> Summary:
         changes=_reasons((change, group.requests) for group in asked for change in set(group.changes.split(","))),
         restraints=_reasons((group.restraint, group.requests) for group in asked),
         own_spending=_spending(groups),
+        verify=_sampled(groups),
     )
 
 
@@ -132,6 +143,13 @@ def _spending(groups: Sequence[_Group]) -> list[Spending]:
         Spending(kind, sum(group.requests for group in own), _money([group.cost for group in own]))
         for kind, own in by_kind.items()
     ]
+
+
+def _sampled(groups: Sequence[_Group]) -> Sampled:
+    def count(*verdicts: str) -> int:
+        return sum(group.requests for group in groups if group.verdict in verdicts)
+
+    return Sampled(count("original-right", "original-wrong"), count("original-right"), count("rewritten-right"))
 
 
 def _totals(everything: Sequence[_Group]) -> Totals:

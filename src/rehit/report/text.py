@@ -82,6 +82,10 @@ def _print_reasons(title: str, reasons: Sequence[Reason], console: Console) -> N
 
 
 def _notes(summary: Summary) -> Iterator[str]:
+    if (sampled := summary.verify).questions:
+        scores = f"{sampled.original:,} right with the original, {sampled.rewritten:,} through rehit"
+        warning = " That is a drop: look into it with `rehit verify`." * (sampled.rewritten < sampled.original)
+        yield f"Questions about moved values: {sampled.questions:,}; {scores}.{warning}"
     if summary.unreadable:
         yield f"Requests that could not be read, and went out as they came: {summary.unreadable:,}."
     if summary.unknown_usage:

@@ -31,12 +31,13 @@ MIGRATIONS = (
             input_cost REAL,
             direct_input_cost REAL,
             changes TEXT NOT NULL,
-            restraint TEXT NOT NULL
+            restraint TEXT NOT NULL,
+            verdict TEXT NOT NULL
         )""",
         "CREATE INDEX requests_by_time ON requests (time)",
         # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
         """CREATE INDEX requests_by_outcome ON requests (
-            kind, model, changes, restraint, status, time,
+            kind, model, changes, restraint, verdict, status, time,
             input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost
         )""",
     ),
@@ -44,7 +45,7 @@ MIGRATIONS = (
 
 _NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "family", "conversation")
 _COSTS = ("cost", "input_cost", "direct_input_cost")
-_COLUMNS = ("time", "duration", *_NAMES, "status", *Usage.__struct_fields__, *_COSTS, "changes", "restraint")
+_COLUMNS = ("time", "duration", *_NAMES, "status", *Usage.__struct_fields__, *_COSTS, "changes", "restraint", "verdict")
 _UNKNOWN = (None,) * (len(Usage.__struct_fields__) + len(_COSTS))
 _LONGEST_NAME = 512
 _MOST_TOKENS = 1 << 40
@@ -56,7 +57,7 @@ Row = tuple[str | float | None, ...]
 
 def row_of(record: Record) -> Row:
     names = (_storable(getattr(record, name)) for name in _NAMES)
-    outcome = (",".join(record.changes), str(record.restraint))
+    outcome = (",".join(record.changes), str(record.restraint), record.verdict)
     return (record.time, record.duration, *names, record.status, *_bill(record), *outcome)
 
 

@@ -1,0 +1,1 @@
+"""Does the model still know its instructions? Asks the same questions with and without rehit's changes."""
