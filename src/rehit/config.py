@@ -76,6 +76,8 @@ KEYS = {
     "mode": _Key(Mode, _one_of(Mode)),
     "carrier": _Key(Carrier, _one_of(Carrier)),
     "rewrite_signed": _SWITCH,
+    "share": _SWITCH,
+    "share_paths": _SWITCH,
     "gemini_cache": _SWITCH,
     "slot": _Key(tuple[str, ...], "a list of patterns", "slots", r"[\r\n]+"),
     "keep": _Key(tuple[str, ...], "a list of patterns", "keep", r"[\r\n]+"),

@@ -39,6 +39,9 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mode: Mode = "optimize"
     carrier: Carrier = "auto"
     rewrite_signed: bool = False
+    share: bool = False
+    share_paths: bool = False
+    """Implies `share`."""
     gemini_cache: bool = False
     """Keep the system prompt and tools in a `cachedContents` object where that pays."""
     slots: tuple[str, ...] = ()

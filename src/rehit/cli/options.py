@@ -50,6 +50,22 @@ GeminiCache = Annotated[
         rich_help_panel=_POLICY,
     ),
 ]
+Share = Annotated[
+    bool | None,
+    typer.Option(
+        "--share/--no-share",
+        help="Move machine details to the first user message, so that a team reads one cache entry.",
+        rich_help_panel=_POLICY,
+    ),
+]
+SharePaths = Annotated[
+    bool | None,
+    typer.Option(
+        "--share-paths/--no-share-paths",
+        help="Experimental: --share, and placeholders for machine paths in tools and the system prompt.",
+        rich_help_panel=_POLICY,
+    ),
+]
 Slots = Annotated[
     list[str] | None,
     typer.Option(

@@ -30,6 +30,8 @@ def replay(
     mode: options.Mode = None,
     carrier: options.Carrier = None,
     rewrite_signed: options.RewriteSigned = None,
+    share: options.Share = None,
+    share_paths: options.SharePaths = None,
     gemini_cache: options.GeminiCache = None,
     slot: options.Slots = None,
     keep: options.Keep = None,
@@ -67,7 +69,7 @@ def replay(
         typer.echo(compact(msgspec.to_builtins(result)))
         return
     unbound = None
-    if Restraint.BOUND_REASONING in result.restraints:
+    if result.restraints.keys() & {Restraint.BOUND_REASONING, Restraint.SHARE_BOUND}:
         policy = msgspec.structs.replace(settings.policy, rewrite_signed=True)
         unbound = run(_with_progress(entries, "Replaying with --rewrite-signed"), policy)
     typer.echo(summary(result, unbound))

@@ -27,6 +27,8 @@ def serve(
     mode: options.Mode = None,
     carrier: options.Carrier = None,
     rewrite_signed: options.RewriteSigned = None,
+    share: options.Share = None,
+    share_paths: options.SharePaths = None,
     gemini_cache: options.GeminiCache = None,
     slot: options.Slots = None,
     keep: options.Keep = None,

@@ -1,7 +1,9 @@
 """`rehit verify`: does the model still know its instructions?"""
 
+import io
 import json
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +29,8 @@ def verify(
     mode: options.Mode = None,
     carrier: options.Carrier = None,
     rewrite_signed: options.RewriteSigned = None,
+    share: options.Share = None,
+    share_paths: options.SharePaths = None,
     slot: options.Slots = None,
     keep: options.Keep = None,
 ) -> None:
@@ -48,5 +52,7 @@ def verify(
     if as_json:
         print(json.dumps(msgspec.to_builtins(result), indent=2))
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A model may answer in letters that the terminal lacks.
+            sys.stdout.reconfigure(errors="backslashreplace")
         print_comparison(result, plain_console())
     raise typer.Exit(int(result.dropped))

@@ -227,6 +227,8 @@ class Exchange:
             return None
 
     def _claim(self, sending: Sending, layout: Layout) -> Doing[None]:
+        if layout.share:
+            return (yield from sending.layouts.record(layout))
         granted = yield from sending.layouts.claim(layout, may_adopt=self._engine.policy.mode == "optimize")
         if granted != layout:
             sending.keep_only(granted or UNTOUCHED, Restraint.STORE if granted is None else Restraint.NONE)

@@ -56,6 +56,12 @@ class Layouts:
             return layout if (yield from self._keep_spare(self._keys, row)) else None
         return layout
 
+    def record(self, layout: Layout) -> Doing[None]:
+        """Store a layout that follows from the request alone, and so goes out whatever the store holds or does."""
+        yield from self.claim(layout, may_adopt=False)
+        if self.earlier.is_same_request and self.earlier.layout != layout:
+            yield from self.correct(layout)
+
     def correct(self, layout: Layout) -> Doing[None]:
         """The upstream took this layout and not the one claimed, which stays on record for whoever else has it."""
         if self._keys is not None:

@@ -42,6 +42,16 @@ class Seat(Struct, frozen=True, array_like=True):
     carrier: Carrier = Carrier.AHEAD_OF_WORDS
 
 
+class Share(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """All that sharing depends on besides the request."""
+
+    paths: bool = False
+    as_parts: bool = False
+    moves_attribution: bool = False
+    kept: tuple[tuple[int, int], ...] = ()
+    """Spans of the joined system text that `--keep` named."""
+
+
 class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     moves: tuple[Move, ...] = ()
     splits: tuple[Split, ...] = ()
@@ -56,6 +66,8 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     hoist_instructions: bool = False
     sort_tools: bool = False
     sort_enums: bool = False
+    share: Share | None = None
+    """Machine text goes to the first user message. Such a layout has nothing else."""
     format: int = 1
     """Left out when stored, so this default never changes."""
 

@@ -11,7 +11,7 @@ from rehit.plan.arranging import arrange, held_layout, text_restraint
 from rehit.plan.branches import Branches
 from rehit.plan.candidates import Outlook, survey
 from rehit.plan.job import Choice, Job, Outcome, Plan
-from rehit.plan.layout import UNTOUCHED, Layout
+from rehit.plan.layout import UNTOUCHED, Layout, Share
 from rehit.plan.learning import Learner, Sighting
 from rehit.plan.markers import MarkerChooser
 from rehit.plan.odds import Offers
@@ -20,6 +20,8 @@ from rehit.plan.reasons import Change, Restraint
 from rehit.plan.refusals import Refusals
 from rehit.plan.retreat import retreats
 from rehit.plan.rewriting import Rewrite
+from rehit.plan.share.choosing import Sharing
+from rehit.plan.share.marking import shared_marking
 from rehit.plan.signed import Earlier
 from rehit.plan.splitting import choose_splits
 from rehit.policy import Policy
@@ -51,6 +53,7 @@ class Planner:
     def __init__(self, policy: Policy, label: Callable[[str], str], *, durable: bool) -> None:
         self._policy, self._durable = policy, durable
         self._learner = Learner(policy, label)
+        self._sharing = Sharing(policy)
         self._orderer = Orderer()
         self._branches = Branches()
         self._offers = Offers()
@@ -63,6 +66,23 @@ class Planner:
 
     def plan(self, job: Job, earlier: Earlier) -> Planned:
         sighting = self._learner.sight(job)
+        held = held_layout(job, sighting, earlier, self._policy)
+        layout, unshared = self._sharing.choose(job, held, is_refused=self.refusals.ban(job).text)
+        if layout and layout.share:
+            sighting.visit.layout = layout
+            return Planned(self._shared(job, layout.share), sighting)
+        planned = self._learned(job, sighting, earlier)
+        planned.plan.restraint = unshared or planned.plan.restraint
+        return planned
+
+    def _shared(self, job: Job, share: Share) -> Plan:
+        rewrite = Rewrite(job, self._orderer)
+        own = rewrite.share(share)
+        marks = job.rules.max_markers > 0 and not self.refusals.ban(job).markers
+        marking = shared_marking(rewrite.prefixes, job.rules, own) if own and marks else rewrite.asked()
+        return rewrite.finish(Layout(share=share), marking, Restraint.NONE)
+
+    def _learned(self, job: Job, sighting: Sighting, earlier: Earlier) -> Planned:
         self._orderer.observe(job.lane, sighting.family, job.peek(), job.prompt, job.tools_digest)
         key = hash((job.lane, job.body))
         retried = self._attempts.get(key)
@@ -132,6 +152,8 @@ class Planner:
     def _build(self, job: Job, sighting: Sighting, choice: Choice, retried: Attempt | None) -> Planned:
         marks = job.rules.max_markers > 0 and not self.refusals.ban(job).markers
         rewrite, just_shared = Rewrite(job, self._orderer), sighting.template_changed and bool(choice.layout.moves)
+        if self._sharing.is_on and not self.refusals.ban(job).text:
+            rewrite.pool_key()
         if choice.reorders_keys:
             rewrite.restore_key_order()
         rewrite.move(choice.layout, choice.causes)
@@ -168,6 +190,8 @@ class Planner:
         rewrite = Rewrite(job, self._orderer)
         if reorders_keys:
             rewrite.restore_key_order()
+        if layout.share:
+            rewrite.share(layout.share)
         rewrite.move(layout, [Change.KEPT_LAYOUT])
         rewrite.split(layout.splits)
         return rewrite

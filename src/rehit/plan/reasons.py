@@ -14,6 +14,8 @@ class Change(StrEnum):
     MARKED = "marked"
     UNMARKED = "unmarked"
     CARRIED_SYSTEM = "carried-system"
+    SHARED = "shared"
+    POOLED_KEY = "pooled-key"
     EXPLICIT_CACHE = "explicit-cache"
     OMITTED_SYSTEM = "omitted-system"
 
@@ -31,6 +33,9 @@ class Restraint(StrEnum):
     CLAUDE_CODE = "claude-code"
     BOUND_REASONING = "bound-reasoning"
     SIGNED_UNSEEN = "signed-unseen"
+    SHARE_BOUND = "share-needs-rewrite-signed"
+    SHARE_LATE = "began-unshared"
+    SHARE_COMPACTED = "share-compacted"
     HOLDS_TAG = "holds-tag"
     PROSE = "prose"
     TOOL_LOOP = "tool-loop"
@@ -53,6 +58,8 @@ MEANINGS: dict[str, str] = {
     Change.CARRIED_SYSTEM: "carried a system message that this model would refuse as context in a user turn",
     Change.OMITTED_SYSTEM: "left out an unchanged system prompt, which this upstream is declared to keep",
     Change.EXPLICIT_CACHE: "read the system prompt and tools from an explicit cache",
+    Change.SHARED: "separated this machine's text from the prefix that a team has in common",
+    Change.POOLED_KEY: "replaced a per-session prompt_cache_key with one that a team has in common",
     Restraint.UNREADABLE: "the body could not be read, so it went out as it came",
     Restraint.MODE: "--mode does not allow more",
     Restraint.SUBSCRIPTION: "subscription logins are only observed",
@@ -64,6 +71,9 @@ MEANINGS: dict[str, str] = {
     Restraint.CLAUDE_CODE: "Claude Code's text is left unchanged",
     Restraint.BOUND_REASONING: "this model binds reasoning to the text before it; --rewrite-signed would move text",
     Restraint.SIGNED_UNSEEN: "a signed conversation that began elsewhere gets markers only",
+    Restraint.SHARE_BOUND: "not shared, because this model binds reasoning to the text before it; add --rewrite-signed",
+    Restraint.SHARE_LATE: "not shared, because this signed conversation began without sharing",
+    Restraint.SHARE_COMPACTED: "not shared, because the provider's compaction would drop the machine's details",
     Restraint.HOLDS_TAG: "the request has a <context> tag of its own, so nothing moved into its turns",
     Restraint.PROSE: "instructions change from turn to turn and must stay in the system prompt",
     Restraint.TOOL_LOOP: "a changing value cannot safely follow these tool results",

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from rehit.cache import Marking, Prefixes
 from rehit.plan import render
 from rehit.plan.job import Job, Plan
-from rehit.plan.layout import Layout, Split
+from rehit.plan.layout import Layout, Share, Split
 from rehit.plan.markers import write_markers
 from rehit.plan.order import Orderer
 from rehit.plan.reasons import Change, Restraint
+from rehit.plan.share import pool
+from rehit.plan.share.arrangement import arrangement_for
+from rehit.plan.share.sources import Point
 from rehit.prompt import Prompt
 
 
@@ -49,6 +52,20 @@ class Rewrite:
             self._orderer.sort(self.draft, self._job.prompt, layout)
         with self._noting(sorted(causes) if layout.moves else [Change.MARKED]):
             render.Renderer(self.draft, self._job.prompt, layout).move()
+
+    def share(self, share: Share) -> Point | None:
+        """Return where the shared prefix ends. No other edit may come first."""
+        edits, own = arrangement_for(self._job, share)
+        with self._noting([Change.SHARED]):
+            for edit in edits:
+                self.draft.make(edit)
+        self.pool_key()
+        return own
+
+    def pool_key(self) -> None:
+        if session := pool.session_key(self._job, self.draft):
+            with self._noting([Change.POOLED_KEY]):
+                self.draft.put((pool.FIELD,), pool.pool_key(self._job, self.prompt, session))
 
     def split(self, splits: tuple[Split, ...]) -> None:
         if splits:

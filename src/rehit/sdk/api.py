@@ -30,6 +30,8 @@ def wrap(
     mode: Mode | None = None,
     carrier: Carrier | None = None,
     rewrite_signed: bool | None = None,
+    share: bool | None = None,
+    share_paths: bool | None = None,
     gemini_cache: bool | None = None,
     slots: Sequence[str] | None = None,
     keep: Sequence[str] | None = None,
@@ -42,6 +44,7 @@ def wrap(
     profile: the kind of provider, for a host that rehit does not know.
     aliases: from a name in requests, such as an Azure deployment, to the model's own name.
     mode, carrier, rewrite_signed, gemini_cache, slots, keep: as for `rehit serve`, and by default from its settings.
+    share, share_paths: the same, for one cache across a team.
     store: a data folder, "memory", or a `Store`. By default the data folder of `rehit serve`.
     on_usage: called with a `Record` as each response ends.
     dedup: for a client that points at a rehit gateway. Sends the system prompt and tools there once, and leaves the
@@ -52,6 +55,7 @@ def wrap(
     hooks = _hooks_in(client)
     flags = {"mode": mode, "carrier": carrier, "rewrite_signed": rewrite_signed, "slot": slots, "keep": keep}
     flags["gemini_cache"] = gemini_cache
+    flags |= {"share": share, "share_paths": share_paths}
     if all(hooks) and all(value is None for value in (profile, aliases, store, on_usage, dedup, *flags.values())):
         return client
     options = read_options(flags, profile, aliases, store, on_usage, dedup)
