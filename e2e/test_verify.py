@@ -30,7 +30,6 @@ def verify(llama, tmp_path):
         command += [f"--upstream=llamacpp={llama.url}", *flags]
         ended = subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, capture_output=True, check=False)
         assert ended.stdout, ended.stderr
-        print(ended.stdout.decode())
         return ended.returncode, json.loads(ended.stdout)
 
     return run

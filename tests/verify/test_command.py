@@ -116,3 +116,8 @@ def test_a_refused_sample_is_an_error_and_not_a_score(verify):
     sample = SAMPLES["anthropic"] | {"messages": [{"role": "user", "content": [{"type": "text", "text": ""}]}]}
     with pytest.raises(UserError, match="answered 400 to the original"):
         verify("anthropic", sample=sample)
+
+
+def test_a_gateway_that_is_really_a_provider_is_refused(verify):
+    with serving_in_thread() as provider, pytest.raises(UserError, match="not a rehit gateway"):
+        verify("openai", f"--gateway={provider}")

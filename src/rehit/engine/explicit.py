@@ -78,13 +78,12 @@ class CacheUse:
 
     def send(self, uncached: bytes | None) -> Doing[Reply]:
         name = yield from self._obtain()
-        reply: Reply
         if name:
-            reply = yield Send(referring_to(name, self._body))
-            if reply.status not in _MAY_MEAN_GONE:
+            cached: Reply = yield Send(referring_to(name, self._body))
+            if cached.status not in _MAY_MEAN_GONE:
                 self.is_read = True
-                return reply
-        reply = yield Send(uncached)
+                return cached
+        reply: Reply = yield Send(uncached)
         # A bad key or a bad request fails both ways, and says nothing of the object.
         if name and reply.status < 400 and self._prefix.name == name:
             self._prefix.lose(self._now)
@@ -120,8 +119,8 @@ class CacheUse:
     def _maintain(self) -> Doing[None]:
         prefix, now = self._prefix, self._now
         if not prefix.is_live(now):
-            is_fit = prefix.tokens >= self._least_tokens and self._gain() > 0
-            is_wanted = is_fit and prefix.pays_to_create(self._tariff, now)
+            is_fit = prefix.tokens >= self._least_tokens
+            is_wanted = is_fit and prefix.pays_to_create(self._gain(), self._tariff, now)
             if is_wanted or prefix.account.listed is None:  # Another replica, or an earlier process, may have one.
                 yield from self._list()
             if found := (prefix.account.listed or {}).pop(self._display_name, None):

@@ -1,6 +1,7 @@
 """When an explicit cache pays. Implicit hits are free, so only the reads that they miss count for one."""
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import NamedTuple
 
 from rehit.prompt import Usage
@@ -8,12 +9,14 @@ from rehit.prompt import Usage
 LIFETIME = 300
 """Seconds. Storage is billed for all of it, so an object that is in use is extended rather than given longer."""
 
-_LONGEST_LIFE = 3600
-"""An object in use hides how well the implicit cache would do, so it has to earn its place again after this long."""
+_FIRST_TERM, _LONGEST_TERM = 3600.0, 86_400.0
+"""An object in use hides how well the implicit cache would do, so after a term it has to earn its place again."""
 _MARGIN = 10
 _LOSS_SHARE = 0.019
 _FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 3600.0
-_MEMORY = 0.95
+_DOUBT = 1.5
+"""Standard deviations by which the implicit cache may be better than it has seemed."""
+_MEMORY = 0.99
 """What an observation of the implicit cache weighs after the next one."""
 
 
@@ -48,7 +51,9 @@ class Prefix:
     account: Account
     tokens: int
     name: str = ""
-    held_since: float = 0.0
+    term: float = _FIRST_TERM
+    """That of its next object. It grows, since each fresh start costs a miss and a creation."""
+    term_ends: float = 0.0
     expires: float = 0.0
     is_busy: bool = False
     """A request is creating or extending its object. Others do not wait for that."""
@@ -72,22 +77,27 @@ class Prefix:
         return now < self.expires - _MARGIN
 
     def gain(self, prompt_tokens: int, tariff: Tariff) -> float:
-        """What a read should save. It is taken to forgo an implicit hit, which could have covered the history too."""
-        return (self.tokens - self.implicit_rate * prompt_tokens) * tariff.saved_by_a_read
+        """The least that a read should save. It forgoes an implicit hit, which could cover the history too."""
+        rate = self.implicit_rate
+        at_best = min(rate + _DOUBT * sqrt(rate * (1 - rate) / (self.chances + 3)), 1.0)
+        return (self.tokens - at_best * prompt_tokens) * tariff.saved_by_a_read
 
-    def pays_to_create(self, tariff: Tariff, now: float) -> bool:
-        is_allowed = now >= self.paused_until and self.account.balance >= 0
-        return is_allowed and now - self.last_seen < LIFETIME and self.forgone >= tariff.creation(self.tokens)
+    def pays_to_create(self, gain: float, tariff: Tariff, now: float) -> bool:
+        gap = now - self.last_seen
+        if now < self.paused_until or self.account.balance < 0 or gap >= LIFETIME:
+            return False
+        return gain > tariff.storage(self.tokens, max(gap, 0)) and self.forgone >= tariff.creation(self.tokens)
 
     def pays_to_extend(self, gain: float, tariff: Tariff, now: float) -> bool:
         """Once the next request, at the present pace, might find it gone."""
         left, gap = self.expires - now, now - self.last_seen
         is_due = left < LIFETIME / 2 or left - _MARGIN < gap < LIFETIME
-        is_allowed = self.paused_until <= now < self.held_since + _LONGEST_LIFE
+        is_allowed = self.paused_until <= now < self.term_ends
         return is_due and is_allowed and gain > tariff.storage(self.tokens, min(gap, LIFETIME))
 
     def hold(self, name: str, expires: float, now: float) -> None:
-        self.name, self.expires, self.held_since = name, expires, now
+        self.name, self.expires, self.term_ends = name, expires, now + self.term
+        self.term = min(self.term * 4, _LONGEST_TERM)
         self.was_read, self.forgone = False, 0.0
 
     def back_off(self, now: float) -> None:
@@ -100,7 +110,7 @@ class Prefix:
         self.expires = 0.0
 
     def note_read(self, usage: Usage, tariff: Tariff, now: float) -> None:
-        self.account.balance += self.gain(usage.input_tokens, tariff)
+        self.account.balance += (self.tokens - self.implicit_rate * usage.input_tokens) * tariff.saved_by_a_read
         self.was_read = self.is_cold = True
         self.pause, self.last_seen = _FIRST_PAUSE, max(now, self.last_seen)
 
@@ -113,6 +123,8 @@ class Prefix:
         if gap < 0:  # It left before the last one was answered, so its miss says nothing of the implicit cache.
             return
         missed = (self.tokens - usage.cache_read_tokens) * tariff.saved_by_a_read
+        if gap < LIFETIME and self.is_cold:  # The implicit cache might have had this one, but for our object.
+            self.account.balance -= self.implicit_rate * max(missed, 0.0)
         if gap < LIFETIME and not self.is_cold:
             self.forgone = max(self.forgone + missed - tariff.storage(self.tokens, gap), 0.0)
             self.chances = self.chances * _MEMORY + 1

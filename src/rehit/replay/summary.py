@@ -36,6 +36,8 @@ def _verdict(result: Result, rewrite_signed: Result | None) -> Iterator[str]:
         yield f"rehit would {saving}{where}."
     else:
         yield "The saving is unknown."
+    if result.own_cost:
+        yield f"That counts {_dollars(result.own_cost)} that rehit would spend of its own accord."
     if rewrite_signed and (saving := _saving(rewrite_signed)):
         rate = rewrite_signed.optimized.hit_rate
         yield f"With --rewrite-signed it would {saving}{where}, at a hit rate of {rate:.1%}."

@@ -14,6 +14,7 @@ from rehit.verify.probes import Probe
 
 _QUESTION = ("question", "questions", "q")
 _EXPECTED = ("expected", "expectedanswer", "expectedanswers", "answer", "answers", "a")
+_OPENS_AS_JSON = re.compile(r"\s*(?:(?:#|//|```).*\n\s*)*(?:\[\s*)?[{\]]")
 _DELIMITERS = ",;\t|"
 
 _Row = tuple[int, Json, Json]
@@ -27,7 +28,7 @@ def read_questions(path: Path) -> list[Probe]:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
-    rows = _json_rows(path) if text.lstrip().startswith(("{", "[")) else _table_rows(path, text)
+    rows = _json_rows(path) if _OPENS_AS_JSON.match(text) else _table_rows(path, text)
     probes = [_probe(path, *row) for row in rows]
     if not probes:
         raise UserError(f"{path}: it holds no questions")
@@ -66,7 +67,7 @@ def _table_rows(path: Path, text: str) -> Iterator[_Row]:
     try:
         for cells in reader:
             line, filled = start + 1 + reader.line_num, [cell for cell in cells if cell.strip()]
-            if not filled or [_bare(cell) for cell in cells] == header or lines[line - 1].startswith("#"):
+            if not filled or [_bare(cell) for cell in cells] == header or lines[line - 1].startswith(("#", "```")):
                 continue
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise UserError(f"{path}, line {line}: too many columns; put text that holds {delimiter!r} in quotes")
