@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 
 from rehit.errors import UserError
 from rehit.policy import Carrier, Mode, Policy, Profile, Upstream
+from rehit.scopes import digested
 
 PUBLIC_URLS: dict[Profile, str] = {
     "anthropic": "https://api.anthropic.com",
@@ -222,12 +223,12 @@ def _upstream(table: dict[str, Any]) -> Upstream:
     upstream = msgspec.convert({"name": profile, **table, "url": url}, Upstream)
     if not re.fullmatch(r"(?!v\d+(?:(?:alpha|beta)\d*)?$)[A-Za-z0-9][\w.-]*", upstream.name, re.ASCII):
         raise UserError(f"the name {upstream.name!r} cannot be a mount; use letters, digits and -, and no API version")
-    if not re.fullmatch(r"credential|upstream|header:[\w-]+", upstream.scope, re.ASCII):
-        raise UserError(f"scope must be credential, upstream or header:NAME, not {upstream.scope!r}")
+    if not re.fullmatch(r"credential|project|upstream|header:[\w-]+", upstream.scope, re.ASCII):
+        raise UserError(f"scope must be credential, project, upstream or header:NAME, not {upstream.scope!r}")
     with _blaming(f"the URL of {upstream.name}"):
         check_url(upstream.url)
-    scope = upstream.scope.lower()
-    return msgspec.structs.replace(upstream, url=upstream.url.rstrip("/"), scope=scope)
+    scope, credentials = upstream.scope.lower(), digested(upstream.credentials)
+    return msgspec.structs.replace(upstream, url=upstream.url.rstrip("/"), scope=scope, credentials=credentials)
 
 
 def check_url(url: str) -> None:

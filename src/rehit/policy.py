@@ -30,7 +30,9 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     aliases: dict[str, str] = {}
     """From the name in the request, such as an Azure deployment, to the model's own name."""
     scope: str = "credential"
-    """Who shares a cache: `credential`, `upstream`, or `header:NAME` for a trusted header."""
+    """Who shares a cache: `credential`, `project`, `upstream`, or `header:NAME` for a trusted header."""
+    credentials: dict[str, tuple[str, ...]] = {}
+    """Named sets of credentials that share a cache, as SHA-256 digests."""
     stateful: bool = False
     """It keeps each conversation's system prompt itself, so an unchanged one is left out."""
 
@@ -42,6 +44,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     share: bool = False
     share_paths: bool = False
     """Implies `share`."""
+    keep_warm: bool = False
+    """Renew entries with pings of our own while that is expected to pay."""
     gemini_cache: bool = False
     """Keep the system prompt and tools in a `cachedContents` object where that pays."""
     slots: tuple[str, ...] = ()

@@ -118,6 +118,18 @@ class Usage(Struct, frozen=True, gc=False):
     """Reasoning included."""
 
 
+class Head(Struct, frozen=True, gc=False):
+    """The tools and system prompt of a request, as they went out, which the provider's cache now holds."""
+
+    label: str
+    """A keyed hash that is the same in every scope."""
+    expires: float
+    written_tokens: int
+    """0 if the request read it."""
+    cost: float | None
+    """What writing it cost beyond reading it, in USD."""
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """What the ledger keeps of one request. It holds no prompt text and no key."""
 
@@ -130,6 +142,9 @@ class Record(Struct, frozen=True, kw_only=True):
     wire: WireName
     model: str
     scope: str
+    scope_name: str = ""
+    """Of the configured set of credentials, if the scope is one."""
+    head: Head | None = None
     family: str
     conversation: str
     status: int

@@ -5,13 +5,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rehit.cli import demo, pi, replay, report, serve, verify
+from rehit.cli import demo, pi, replay, report, run, serve, verify
 from rehit.errors import UserError
 
 # Typer's own tracebacks can show local variables, which may hold keys and prompts.
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 app.command()(serve.serve)
+app.command(context_settings=run.CONTEXT)(run.run)
 app.command()(replay.replay)
 app.command()(report.report)
 app.command()(verify.verify)

@@ -81,8 +81,8 @@ Keep = Annotated[
 ]
 
 
-def config_from(context: typer.Context) -> Config:
+def config_from(context: typer.Context, default_file: Path | None = None) -> Config:
     """Build the settings from a command's `config` parameter and those that are named as in `KEYS`."""
     file = context.params.get("config")
     flags = {name: value for name, value in context.params.items() if name in KEYS}
-    return load_config(Path(file) if file else None, flags)
+    return load_config(Path(file) if file else default_file, flags)

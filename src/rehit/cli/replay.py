@@ -25,6 +25,9 @@ def replay(
     implicit_hits: Annotated[
         float, typer.Option(metavar="SHARE", help="Share of possible implicit cache hits that happen, from 0 to 1.")
     ] = 1.0,
+    merge_scopes: Annotated[
+        bool, typer.Option("--merge-scopes", help="Also say what one workspace for all callers would save.")
+    ] = False,
     upstream: options.Upstreams = None,
     config: options.ConfigFile = None,
     mode: options.Mode = None,
@@ -65,6 +68,8 @@ def replay(
         print("rehit:", note, file=sys.stderr)
     with writing_log(emit) if emit else nullcontext() as write:
         result = run(_with_progress(entries, "Replaying"), settings.policy, emit=write)
+    if merge_scopes:
+        result = result.beside(run(_with_progress(entries, "Merging scopes"), settings.policy, merge_scopes=True))
     if as_json:
         typer.echo(compact(msgspec.to_builtins(result)))
         return

@@ -8,6 +8,7 @@ from typing import Any
 
 from rehit.dedup.stateful import KeptPrompts
 from rehit.engine.explicit import CacheUse, ExplicitCaches
+from rehit.engine.heads import head_of
 from rehit.engine.layouts import Doing, Layouts
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
@@ -27,7 +28,7 @@ from rehit.providers.prices import cost_of
 from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
-from rehit.scopes import is_subscription, scope_of
+from rehit.scopes import is_subscription, scope_of, set_of
 from rehit.steps import Ask, Load, Reply, Request, Save, Send, Store, drive, drive_async, unanswered
 from rehit.wire import FORMATS, model_in, reading
 from rehit.wire.edits import Draft, Edit
@@ -160,6 +161,8 @@ class Exchange:
             wire=self._request.wire,
             model=rules.model,
             scope=self._scope,
+            scope_name=set_of(self._request),
+            head=head_of(self._plan.prefixes, usage, rules, self._engine.secret, now) if self._plan and usage else None,
             family=planned.sighting.family.label if planned else "",
             conversation=planned.sighting.visit.conversation if planned else "",
             status=status,

@@ -15,7 +15,7 @@ from rehit.prompt import Usage
 from rehit.providers.prices import cost_of
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
-from rehit.scopes import credential_of
+from rehit.scopes import credential_of, is_by_project
 from rehit.steps import Ask, Reply, Request, Send
 from rehit.wire.cached_contents import Collection, collection_for, read_object, read_page, referring_to, static_part
 
@@ -46,7 +46,7 @@ class ExplicitCaches:
         if tariff is None or collection is None:
             return None
         # Keys that share a configured scope may belong to different projects, and an object to only one.
-        credential = "" if request.upstream.scope == "project" else credential_of(request)
+        credential = "" if is_by_project(request) else credential_of(request)
         owner = self._label(f"{job.scope} {collection.path} {credential}")
         content = sha256(static_part(plan.body or job.body)).hexdigest()
         display_name = _DISPLAY_PREFIX + self._label(f"{owner} {collection.model} {content}")

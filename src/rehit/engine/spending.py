@@ -26,6 +26,7 @@ class Spend(Struct, frozen=True):
             cost=self.cost,
             input_cost=self.cost,
             direct_input_cost=None if self.cost is None else 0.0,
+            head=None,
             changes=(),
             restraint="",
             verdict=self.verdict,

@@ -33,8 +33,9 @@ class Books:
             self._store, secret = open_memory()
         self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
         self._ledger = Ledger(config.data_dir, config.retention_days)
+        self.listeners: list[Callable[[Record], None]] = [self._ledger.add]
         self.holder = Holder()
-        self.sampler = Sampler(config.verify_every, self._ledger.add)
+        self.sampler = Sampler(config.verify_every, self._record)
         self._priced = False
         self._unsettled: list[tuple[Callable[[], Record], str, Sequence[Spend]]] = []
 
@@ -66,6 +67,10 @@ class Books:
         self._ledger.close()
         self._store.close()
 
+    def _record(self, record: Record) -> None:
+        for listener in self.listeners:
+            listener(record)
+
     def _settle_waiting(self) -> None:
         waiting, self._unsettled = self._unsettled, []
         for settle, ending, spends in waiting:
@@ -74,7 +79,7 @@ class Books:
             except Exception as error:  # One lost row must not cost the others.
                 log_fault("recording a request", error)
             else:
-                self._ledger.add(record)
+                self._record(record)
                 for spend in spends:
-                    self._ledger.add(spend.record(record))
+                    self._record(spend.record(record))
                 log_exchange(record, ending)

@@ -32,6 +32,10 @@ _NATIVE_PATHS: list[tuple[str, set[Profile]]] = [
 _SPEAKERS = [(re.compile(rf"(?:{pattern})(?:/|$)"), profiles) for pattern, profiles in _NATIVE_PATHS]
 
 
+def speakers_of(path: str) -> set[Profile] | None:
+    return next((profiles for pattern, profiles in _SPEAKERS if pattern.match(path)), None)
+
+
 class NoRouteError(Exception):
     """The message is for the caller."""
 
@@ -69,6 +73,9 @@ class Router:
     def __init__(self, upstreams: Sequence[Upstream]) -> None:
         self._mounts = {upstream.name: _Mount(upstream) for upstream in upstreams}
 
+    def mount(self, name: str, upstream: Upstream) -> None:
+        self._mounts[name] = _Mount(upstream)
+
     def route(self, path: str) -> Route:
         if not path.startswith("/") or _DOT_SEGMENT.search(path):
             raise self._no_route("rehit takes only plain paths")
@@ -79,7 +86,7 @@ class Router:
 
     def _speaker_of(self, path: str) -> _Mount:
         mounts = list(self._mounts.values())
-        speakers = next((profiles for pattern, profiles in _SPEAKERS if pattern.match(path)), None)
+        speakers = speakers_of(path)
         native = [mount for mount in mounts if speakers and mount.upstream.profile in speakers]
         if len(native) == 1:
             return native[0]

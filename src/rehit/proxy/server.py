@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from aiohttp import web
 
 from rehit.config import Config
 from rehit.errors import UserError
+from rehit.policy import Upstream
 from rehit.proxy import access
 from rehit.proxy.books import Books
 from rehit.proxy.call import Call
@@ -25,7 +26,14 @@ _DRAIN_POLL = 0.02
 
 @asynccontextmanager
 async def running(config: Config) -> AsyncIterator[str]:
-    """Give the base URL. On exit, wait for open calls and flush the ledger; cancel the task to stop waiting."""
+    """Give the base URL of an `opened` proxy."""
+    async with opened(config) as proxy:
+        yield proxy.url
+
+
+@asynccontextmanager
+async def opened(config: Config) -> AsyncIterator["Proxy"]:
+    """On exit, wait for open calls and flush the ledger; cancel the task to stop waiting."""
     tls = server_context(config.tls_cert, config.tls_key) if config.tls_cert else None
     async with AsyncExitStack() as stack:
         client = Client(config)
@@ -33,7 +41,7 @@ async def running(config: Config) -> AsyncIterator[str]:
         books = Books(config)
         stack.callback(books.close)
         stack.push_async_callback(books.sampler.close)
-        proxy = _Proxy(config, client, books)
+        proxy = Proxy(config, client, books)
         try:
             listener = await asyncio.get_running_loop().create_server(
                 proxy.server, config.host, config.port, ssl=tls, backlog=_BACKLOG
@@ -45,7 +53,8 @@ async def running(config: Config) -> AsyncIterator[str]:
         await books.load_prices()  # Requests are served meanwhile.
         host, port = listener.sockets[0].getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        yield f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        proxy.url = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        yield proxy
 
 
 def _cause(error: Exception) -> str:
@@ -53,14 +62,19 @@ def _cause(error: Exception) -> str:
     return os.strerror(number).lower() if number > 0 else "no such address here"
 
 
-class _Proxy:
+class Proxy:
     def __init__(self, config: Config, client: Client, books: Books) -> None:
         self._config = config
         self._client = client
-        self._books = books
+        self.books = books
         self._router = Router(config.upstreams)
         self._calls: set[asyncio.Task[object]] = set()
         self._draining = False
+        self.url = ""
+        self.arrived = 0
+        """How many requests have come for an upstream."""
+        self.private_pages: dict[str, Callable[[web.BaseRequest], web.Response]] = {}
+        """By paths that are secrets, and so need no token."""
         self.server = web.Server(
             self._handle,
             handler_cancellation=True,
@@ -70,6 +84,10 @@ class _Proxy:
             max_line_size=_MAX_HEADER,
             max_field_size=_MAX_HEADER,
         )
+
+    def mount(self, name: str, upstream: Upstream) -> None:
+        self._client.add(upstream)
+        self._router.mount(name, upstream)
 
     async def drain(self) -> None:
         """aiohttp's own shutdown stops reading at once, which would strand a body that is still arriving."""
@@ -93,8 +111,11 @@ class _Proxy:
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         call = Call(request)
+        if page := self.private_pages.get(call.path):
+            return page(request)
         if f"{call.path}/".startswith(f"{access.OWN_PREFIX}/"):
             return access.own_page(request, self._config, self._draining)
+        self.arrived += 1
         task = asyncio.current_task()
         assert task
         self._calls.add(task)
@@ -102,7 +123,7 @@ class _Proxy:
         try:
             return await self._answer(request, call)
         finally:
-            call.finish(self._books)
+            call.finish(self.books)
 
     async def _answer(self, request: web.BaseRequest, call: Call) -> web.StreamResponse:
         if not access.may_relay(request, self._config):
@@ -117,4 +138,4 @@ class _Proxy:
             route = self._router.route(call.path)
         except NoRouteError as error:
             return call.refuse(404, str(error))
-        return await call.relay(route, self._client, self._books)
+        return await call.relay(route, self._client, self.books)

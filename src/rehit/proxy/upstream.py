@@ -12,6 +12,7 @@ from yarl import URL
 
 from rehit.config import Config
 from rehit.errors import UserError
+from rehit.policy import Upstream
 from rehit.proxy.headers import content_coding, for_ask
 from rehit.proxy.routing import Route
 from rehit.proxy.tls import client_context
@@ -81,7 +82,7 @@ class Answer:
 
 class Client:
     def __init__(self, config: Config) -> None:
-        self._proxies = {upstream.name: _proxy_for(URL(upstream.url)) for upstream in config.upstreams}
+        self._proxies = {upstream.url: _proxy_for(URL(upstream.url)) for upstream in config.upstreams}
         urls = [*(upstream.url for upstream in config.upstreams), *map(str, self._proxies.values())]
         needs_tls = config.ca_bundle or any(url.lower().startswith("https:") for url in urls)
         self._session = aiohttp.ClientSession(
@@ -94,6 +95,9 @@ class Client:
             auto_decompress=False,
             max_field_size=2**16,
         )
+
+    def add(self, upstream: Upstream) -> None:
+        self._proxies[upstream.url] = _proxy_for(URL(upstream.url))
 
     async def send(
         self,
@@ -110,7 +114,7 @@ class Client:
                 headers=headers,
                 data=body,
                 allow_redirects=False,
-                proxy=self._proxies[route.upstream.name],
+                proxy=self._proxies[route.upstream.url],
             )
         except (aiohttp.ClientError, OSError) as error:
             raise UnreachableError(

@@ -11,6 +11,7 @@ from rehit.prompt import Prompt, WireName
 from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.replay.entry import Entry
+from rehit.replay.scoping import in_scope, merged
 from rehit.simulator.accounts import NATIVE_UPSTREAMS
 from rehit.steps import Request
 from rehit.wire import model_of, read_prompt, wire_for
@@ -25,7 +26,7 @@ class Call(Struct, frozen=True):
     prompt: Prompt
 
 
-def call_of(entry: Entry, upstreams: Sequence[Upstream], rulebook: Rulebook) -> Call | None:
+def call_of(entry: Entry, upstreams: Sequence[Upstream], rulebook: Rulebook, merge_scopes: bool = False) -> Call | None:
     """Return None for an entry that would be relayed unread."""
     path, _, query = entry.path.partition("?")
     if (wire := wire_for(path)) is None:
@@ -36,7 +37,8 @@ def call_of(entry: Entry, upstreams: Sequence[Upstream], rulebook: Rulebook) -> 
         prompt = read_prompt(wire, path, entry.headers, entry.body, rules)
     except UnreadableError:
         return None
-    return Call(Request(upstream, wire, path, entry.headers, entry.body, query), rules, prompt)
+    request = Request(upstream, wire, path, entry.headers, entry.body, query)
+    return Call(merged(request) if merge_scopes else in_scope(request, entry.scope), rules, prompt)
 
 
 def wire_of(entry: Entry) -> WireName | None:

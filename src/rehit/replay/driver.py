@@ -43,6 +43,7 @@ def replay(
     emit: Emit | None = None,
     delay: float = REPLY_DELAY,
     implicit_hits: float = 1.0,
+    merge_scopes: bool = False,
 ) -> Result:
     """Simulate `entries`, which are in time order, as they are and through rehit.
 
@@ -51,7 +52,7 @@ def replay(
     rulebook = rulebook or Rulebook()
     if model:
         entries = (as_model(entry, model) for entry in entries)
-    calls = ((entry, call_of(entry, upstreams, rulebook)) for entry in entries)
+    calls = ((entry, call_of(entry, upstreams, rulebook, merge_scopes)) for entry in entries)
     run = _Run(Engine(policy, rulebook, _SECRET), emit, priced_today=bool(model), implicit_hits=implicit_hits)
     rows = [run.play(timed) for timed in with_reply_times(calls, delay)]
     run.settle_until(float("inf"))

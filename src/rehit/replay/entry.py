@@ -20,7 +20,7 @@ NOMINAL_GAP = 5.0
 """Seconds between requests in a log that has no times."""
 
 _TIME_FIELDS = ("time", "timestamp")
-_LOG_FIELDS = (*_TIME_FIELDS, "session", "path", "url", "headers")
+_LOG_FIELDS = (*_TIME_FIELDS, "session", "scope", "path", "url", "headers")
 _LATEST_SECONDS = 1e11
 _WRITTEN_HEADERS = ("anthropic-beta", "anthropic-version")
 
@@ -34,6 +34,8 @@ class Entry(Struct, frozen=True):
     headers: Mapping[str, str] = {}
     """With lower-case names."""
     line: int = 0
+    scope: str = ""
+    """Entries that name the same scope share a cache. Empty where the log names none."""
 
 
 def entry_of(fields: Fields, time: float, line: int) -> Entry:
@@ -46,8 +48,9 @@ def entry_of(fields: Fields, time: float, line: int) -> Entry:
         body = msgspec.json.encode({name: value for name, value in fields.items() if name not in _LOG_FIELDS})
     else:
         raise ValueError("this is no request: it has neither `body` nor `messages`, `input` or `contents`")
-    session = _value(fields, "session")
-    return Entry(time, "" if session is None else str(session), _path(fields, body), body, _headers(fields), line)
+    return Entry(
+        time, _name(fields, "session"), _path(fields, body), body, _headers(fields), line, _name(fields, "scope")
+    )
 
 
 def time_of(fields: Fields) -> tuple[float | None, Clock]:
@@ -73,6 +76,8 @@ def time_of(fields: Fields) -> tuple[float | None, Clock]:
 def line_of(entry: Entry) -> bytes:
     """Write an entry as a log line. The query and most headers are left out, since they may hold a key."""
     head: Json = {"time": entry.time, "session": entry.session, "path": entry.path.partition("?")[0]}
+    if entry.scope:
+        head["scope"] = entry.scope
     if headers := {name: entry.headers[name] for name in _WRITTEN_HEADERS if name in entry.headers}:
         head["headers"] = headers
     return b'%b,"body":%b}\n' % (compact(head)[:-1], _on_one_line(entry.body))
@@ -96,6 +101,11 @@ def _on_one_line(body: bytes) -> bytes:
 
 def _value(fields: Mapping[str, Raw], *names: str) -> Json:
     return next((json.loads(bytes(fields[name])) for name in names if name in fields), None)
+
+
+def _name(fields: Fields, field: str) -> str:
+    value = _value(fields, field)
+    return "" if value is None else str(value)
 
 
 def _headers(fields: Fields) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rehit.prompt import Usage
 
@@ -55,6 +55,15 @@ class Row(Struct, frozen=True, kw_only=True):
     """`other-path` or `unreadable` for a request that is passed through and has no bill."""
 
 
+class Merged(Struct, frozen=True):
+    """The same log with one scope for each upstream and organisation."""
+
+    original: Total
+    optimized: Total
+    saved: float | None
+    """By merging, with rehit in both cases."""
+
+
 class Result(Struct, frozen=True, kw_only=True):
     simulated: bool = True
     requests: int
@@ -70,7 +79,13 @@ class Result(Struct, frozen=True, kw_only=True):
     """Requests by model, for models whose price is unknown."""
     changes: dict[str, int]
     restraints: dict[str, int]
+    merged: Merged | None = None
     rows: Sequence[Row]
+
+    def beside(self, merged: "Result") -> "Result":
+        apart, together = self.optimized.cost, merged.optimized.cost
+        saved = None if apart is None or together is None else apart - together
+        return structs.replace(self, merged=Merged(merged.original, merged.optimized, saved))
 
     @classmethod
     def of(cls, rows: Sequence[Row], own_cost: float = 0.0) -> "Result":

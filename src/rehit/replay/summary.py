@@ -16,6 +16,7 @@ def summary(result: Result, rewrite_signed: Result | None = None) -> str:
         _table_row("with rehit", result.optimized),
         "",
         *_verdict(result, rewrite_signed),
+        *_merging(result),
         *_reasons("Changed", result.changes),
         *_reasons("Held back", result.restraints),
         *_left_out(result),
@@ -43,8 +44,21 @@ def _verdict(result: Result, rewrite_signed: Result | None) -> Iterator[str]:
         yield f"With --rewrite-signed it would {saving}{where}, at a hit rate of {rate:.1%}."
 
 
+def _merging(result: Result) -> Iterator[str]:
+    if merged := result.merged:
+        yield "\nWith the scopes merged"
+        yield _table_row("original", merged.original)
+        yield _table_row("with rehit", merged.optimized)
+        if saving := _change(result.optimized, merged.optimized):
+            yield f"Merging would {saving} with rehit, and {_change(result.original, merged.original)} without."
+
+
 def _saving(result: Result) -> str:
-    before, after = result.original.priced_cost, result.optimized.priced_cost
+    return _change(result.original, result.optimized)
+
+
+def _change(first: Total, second: Total) -> str:
+    before, after = first.priced_cost, second.priced_cost
     if before is None or after is None:
         return ""
     difference = abs(before - after)

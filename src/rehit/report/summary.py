@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from rehit.errors import UserError
 from rehit.plan.reasons import MEANINGS, Restraint
+from rehit.report.workspaces import ScopeTotals, read_scopes
 from rehit.steps import StoreError
 from rehit.store.database import schema_version
 from rehit.store.ledger_schema import LEDGER_FILE, MIGRATIONS
@@ -69,7 +70,10 @@ class Summary(Totals, frozen=True, kw_only=True):
     restraints: list[Reason]
     own_spending: list[Spending]
     verify: Sampled
-    estimated: tuple[str, ...] = ("direct_input_cost", "saved")
+    scopes: list[ScopeTotals]
+    duplicate_cost: float | None
+    """Of writing tools and a system prompt while another scope held them."""
+    estimated: tuple[str, ...] = ("direct_input_cost", "saved", "duplicate_cost")
     """The figures that do not come from a provider's usage."""
 
 
@@ -106,9 +110,9 @@ def summarise(data_dir: Path) -> Summary:
     """A folder without a ledger has seen no requests. Raises `UserError` for a ledger that cannot be read."""
     path = Path(data_dir).absolute() / LEDGER_FILE
     try:
-        groups = _read_groups(path)
+        groups, scopes = _read(path)
     except FileNotFoundError:
-        groups = []
+        groups, scopes = [], []
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except (sqlite3.Error, StoreError) as error:
@@ -120,16 +124,18 @@ def summarise(data_dir: Path) -> Summary:
         changes=_reasons((change, group.requests) for group in asked for change in set(group.changes.split(","))),
         restraints=_reasons((group.restraint, group.requests) for group in asked),
         own_spending=_spending(groups),
+        scopes=scopes,
+        duplicate_cost=_money([scope.duplicate_cost for scope in scopes if scope.duplicate_writes]),
         verify=_sampled(groups),
     )
 
 
-def _read_groups(path: Path) -> list[_Group]:
+def _read(path: Path) -> tuple[list[_Group], list[ScopeTotals]]:
     path.stat()  # SQLite would not say why a file cannot be opened.
     with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
         if schema_version(connection, MIGRATIONS) == 0:
-            return []
-        return [_Group(*row) for row in connection.execute(_GROUPS)]
+            return [], []
+        return [_Group(*row) for row in connection.execute(_GROUPS)], read_scopes(connection)
 
 
 def _callers(groups: Iterable[_Group]) -> list[_Group]:

@@ -8,6 +8,7 @@ from rich.table import Column, Table
 from rehit.report.summary import ModelTotals, Reason, Summary
 
 _MOST_MODELS = 20
+_MOST_SCOPES = 10
 
 
 def plain_console() -> Console:
@@ -40,6 +41,7 @@ def print_summary(summary: Summary, console: Console) -> None:
     console.print(_headline(summary))
     console.line()
     console.print(_models(summary.models))
+    _print_scopes(summary, console)
     _print_reasons("What rehit changed (requests)", summary.changes, console)
     _print_reasons("What held it back (requests)", summary.restraints, console)
     console.line()
@@ -69,6 +71,24 @@ def _models(models: Sequence[ModelTotals]) -> Table:
         counts = (f"{row.requests:,}", f"{row.input_tokens:,}", percent(row.hit_rate))
         table.add_row(printable(row.model) or "(unknown)", *counts, dollars(row.cost), dollars(row.saved))
     return table
+
+
+def _print_scopes(summary: Summary, console: Console) -> None:
+    if len(summary.scopes) < 2:
+        return
+    table = figures_table("Scope", "Requests", "Hit rate", "Cost", "Duplicate writes (est.)")
+    for row in summary.scopes[:_MOST_SCOPES]:
+        name = printable(f"{row.upstream} {row.name or row.scope[:8]}")
+        table.add_row(name, f"{row.requests:,}", percent(row.hit_rate), dollars(row.cost), dollars(row.duplicate_cost))
+    console.line()
+    console.print(table)
+    if len(summary.scopes) > _MOST_SCOPES:
+        console.print(f"--json lists all {len(summary.scopes):,} scopes.")
+    if writes := sum(row.duplicate_writes for row in summary.scopes):
+        console.print(
+            f"Writes of tools and a system prompt that another scope held: {writes:,}."
+            f" In one workspace they would have cost about {dollars(summary.duplicate_cost)} less."
+        )
 
 
 def _print_reasons(title: str, reasons: Sequence[Reason], console: Console) -> None:

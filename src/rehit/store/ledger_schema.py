@@ -19,6 +19,7 @@ MIGRATIONS = (
             wire TEXT NOT NULL,
             model TEXT NOT NULL,
             scope TEXT NOT NULL,
+            scope_name TEXT NOT NULL,
             family TEXT NOT NULL,
             conversation TEXT NOT NULL,
             status INTEGER NOT NULL,
@@ -30,6 +31,10 @@ MIGRATIONS = (
             cost REAL,
             input_cost REAL,
             direct_input_cost REAL,
+            head TEXT,
+            head_expires REAL,
+            head_written_tokens INTEGER,
+            head_cost REAL,
             changes TEXT NOT NULL,
             restraint TEXT NOT NULL,
             verdict TEXT NOT NULL
@@ -43,10 +48,22 @@ MIGRATIONS = (
     ),
 )
 
-_NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "family", "conversation")
+_NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "scope_name", "family", "conversation")
 _COSTS = ("cost", "input_cost", "direct_input_cost")
-_COLUMNS = ("time", "duration", *_NAMES, "status", *Usage.__struct_fields__, *_COSTS, "changes", "restraint", "verdict")
-_UNKNOWN = (None,) * (len(Usage.__struct_fields__) + len(_COSTS))
+_HEAD = ("head", "head_expires", "head_written_tokens", "head_cost")
+_COLUMNS = (
+    "time",
+    "duration",
+    *_NAMES,
+    "status",
+    *Usage.__struct_fields__,
+    *_COSTS,
+    *_HEAD,
+    "changes",
+    "restraint",
+    "verdict",
+)
+_UNKNOWN = (None,) * (len(Usage.__struct_fields__) + len(_COSTS) + len(_HEAD))
 _LONGEST_NAME = 512
 _MOST_TOKENS = 1 << 40
 
@@ -66,7 +83,8 @@ def _bill(record: Record) -> Row:
     # An absurd count would overflow SQLite's integers, and take its batch or every later report with it.
     if not counts or not all(0 <= count < _MOST_TOKENS for count in counts):
         return _UNKNOWN
-    return (*counts, record.cost, record.input_cost, record.direct_input_cost)
+    head = astuple(record.head) if record.head else (None,) * len(_HEAD)
+    return (*counts, record.cost, record.input_cost, record.direct_input_cost, *head)
 
 
 def _storable(name: str) -> str:

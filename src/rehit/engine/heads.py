@@ -1,0 +1,43 @@
+"""The tools and system prompt that open a request, named so that a report can find them in other scopes."""
+
+import hmac
+
+from msgspec import structs
+
+from rehit.cache import Prefixes
+from rehit.prompt import Head, Usage
+from rehit.providers.prices import cost_of
+from rehit.providers.rules import CacheRules
+
+
+def head_of(sent: Prefixes, usage: Usage, rules: CacheRules, secret: bytes, now: float) -> Head | None:
+    """Return None unless the provider's cache holds the head once this request has been answered."""
+    tokens = min(sent.through(sent.head - 1), usage.input_tokens)
+    # The size is our estimate, so a read of most of it is taken for a read of all of it.
+    was_read = usage.cache_read_tokens > tokens / 2
+    unread = 0 if was_read else tokens - usage.cache_read_tokens
+    written = unread if rules.matching == "prefix" else min(unread, usage.cache_write_tokens)
+    if not rules.caches or tokens < max(rules.min_tokens, 1) or not (was_read or written):
+        return None
+    paid, if_read = cost_of(usage, rules, now), cost_of(_as_read(usage, written), rules, now)
+    is_long = rules.long and (usage.long_write_tokens or rules.long.seconds in sent.markers().values())
+    lifetime = rules.long if is_long and rules.long else rules.short
+    premium = paid.input - if_read.input if paid and if_read else None
+    return Head(_label(sent, rules, secret), now + lifetime.seconds, written, premium)
+
+
+def _as_read(usage: Usage, tokens: int) -> Usage:
+    return structs.replace(
+        usage,
+        cache_read_tokens=usage.cache_read_tokens + tokens,
+        cache_write_tokens=max(usage.cache_write_tokens - tokens, 0),
+        long_write_tokens=max(usage.long_write_tokens - tokens, 0),
+    )
+
+
+def _label(sent: Prefixes, rules: CacheRules, secret: bytes) -> str:
+    """The cache's own keys would not do: they hold the scope, and are valid in one process only."""
+    prompt = sent.prompt
+    texts = prompt.system[1:] if prompt.attributed and rules.drops_attribution else prompt.system
+    parts = [prompt.wire, rules.model, *(tool.identity.hex() for tool in prompt.tools), *(each.text for each in texts)]
+    return hmac.digest(secret, "\0".join(parts).encode(errors="replace"), "sha256")[:12].hex()

@@ -1,0 +1,1 @@
+"""`rehit run`: one command, through a proxy of its own."""

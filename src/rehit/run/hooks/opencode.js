@@ -1,0 +1,6 @@
+import { redirectFetch } from "./redirect.js";
+
+export default async function () {
+  redirectFetch();
+  return {};
+}
