@@ -33,6 +33,8 @@ def prepare_opencode(launch: Launch, routes: Routes) -> None:
     except (ValueError, TypeError, AttributeError):
         raise UserError("OPENCODE_CONFIG_CONTENT is not a plain JSON object") from None
     launch.environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings, ensure_ascii=False)
+    # With any plugin, OpenCode first waits for an npm install of its own, which offline would retry for 70 s.
+    launch.environment.setdefault("npm_config_fetch_retries", "00")
     launch.environment[_LOOKUP] = routes.lookup_url
 
 
