@@ -82,10 +82,15 @@ class User:
         return self.run(sys.executable, "-m", "rehit", *arguments).stdout
 
 
-def _run_inside(test: str) -> int:
+def enter_namespace() -> None:
+    """To be called first by a process that `unshare --net` has started."""
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     os.environ[_INSIDE] = "1"
+
+
+def _run_inside(test: str) -> int:
+    enter_namespace()
     return pytest.main(["-q", "-p", "no:cacheprovider", test])
 
 

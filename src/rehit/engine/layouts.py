@@ -45,8 +45,9 @@ class Layouts:
         is_new = layout not in (UNTOUCHED, earlier.layout)
         stored = yield Save(dict.fromkeys(keys, row), sync=is_new and job.rules.binds_reasoning)
         if stored is None:
-            self._copy({key: self._copies.get(key) or (UNTOUCHED.encode() if is_new else row) for key in keys})
-            return None if is_new else layout
+            is_withheld = is_new and not layout.share
+            self._copy({key: self._copies.get(key) or (UNTOUCHED.encode() if is_withheld else row) for key in keys})
+            return None if is_withheld else layout
         self._copy(stored)
         if stored[keys[0]] != row and may_adopt:
             self.earlier = self._keys.find({keys[0]: stored[keys[0]]})

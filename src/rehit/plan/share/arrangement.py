@@ -31,7 +31,7 @@ from rehit.wire.responses import INSTRUCTIONS
 class Arrangement(NamedTuple):
     edits: tuple[Edit, ...] = ()
     own: Point | None = None
-    """The first block that is not the same for the whole team. None if the request has no machine text."""
+    """The first block that is not the same for the whole team. None if sharing changes nothing."""
 
 
 _arrangements: Recent[int, Arrangement] = Recent(20_000, lambda arrangement: len(arrangement.edits))
@@ -78,7 +78,7 @@ def _arrange(job: Job, share: Share) -> Arrangement:
         own = own or begins._replace(offset=0)
     if own and share.as_parts:
         own = _split_at(job, draft, own)
-    return Arrangement(tuple(draft.edits), own)
+    return Arrangement(tuple(draft.edits), own) if draft.edits else Arrangement()
 
 
 def _made_markable(job: Job, draft: Draft, share: Share) -> Prompt:

@@ -35,7 +35,7 @@ _MACHINE_LINES = _lines(
     rf"{_ROOT}[^\r\n]*(?:{_NEXT}[│├└][^\r\n]*)+",
 )
 _DATE_LINES = _lines(
-    rf"(?:the )?(?:today(?:'s date)?|current date(?: and time)?){_IS}(?=[^\r\n]*\d)(?:(?!\. )[^\r\n]){{1,120}}",
+    rf"(?:the )?(?:today(?:'s date)?|current (?:date and time|date|time)){_IS}(?=[^\r\n]*\d)(?:(?!\. )[^\r\n]){{1,120}}",
     rf"time ?zone{_IS}\S+",
 )
 _BLOCK = re.compile(
