@@ -176,10 +176,9 @@ def test_conversation_that_began_without_rehit_stays_apart_from_its_twin(world, 
     assert Talk(world, system=instructions(world.now)).say().moved
 
 
-def test_drop_block_conversation_is_never_moved_even_beside_a_moved_twin(world):
+def test_drop_block_conversation_is_moved_and_stays_whole_beside_a_twin(world):
     ours, lenient = moved_talk(world), Talk(world, thinking=DROP_BLOCK)
-    first = lenient.say()
-    assert (first.moved, first.restraint) == (False, "bound-reasoning")
+    assert lenient.say().moved
     lenient.key = "rotated"
     assert goes_on(lenient) and goes_on(ours)
 

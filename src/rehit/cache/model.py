@@ -1,5 +1,6 @@
 """What a provider's cache reads, writes and bills. Undocumented behaviour takes its less favourable reading."""
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -33,6 +34,8 @@ class Marking(NamedTuple):
 class ProviderCache:
     def __init__(self, capacity: int = 1_000_000) -> None:
         self._entries: Recent[int, Entry] = Recent(capacity)
+        self.promised: dict[int, float] = {}
+        """Entries that a request in flight is writing. Requests that begin from the time given will wait for them."""
 
     def send(self, scope: str, prompt: Prompt, rules: CacheRules, now: float, readable_at: float) -> Usage:
         """Serve one request at `now`. What it writes can be read from `readable_at`."""
@@ -63,7 +66,14 @@ class ProviderCache:
         keys = prefixes.keys
         return next((at for at in range(len(keys) - 1, -1, -1) if self._is_live(keys[at], now)), -1)
 
+    def lifetime_of(self, key: int, now: float) -> int:
+        """Return the lifetime of a readable entry, or 0."""
+        entry = self._entries.get(key)
+        return entry.lifetime if entry and self._is_live(key, now) else 0
+
     def _is_live(self, key: int, now: float) -> bool:
+        if self.promised and self.promised.get(key, math.inf) <= now:
+            return True
         entry = self._entries.get(key)
         return entry is not None and entry.readable_at <= now < entry.expires_at
 
@@ -87,6 +97,8 @@ class ProviderCache:
         keys, hit, writes = prefixes.keys, self._hit(prefixes, marking, rules, now), written(prefixes, marking, rules)
         if hit >= 0:
             self._renew(keys[hit], rules, now)
+            if not self._is_long(keys[hit], rules):  # A long write is not known to lengthen the text that it read.
+                writes = dict.fromkeys(writes, rules.short.seconds)
         for position, lifetime in writes.items():
             known = self._entries.get(keys[position])
             if position > hit and known is not None and now < known.expires_at:

@@ -8,7 +8,7 @@ from rehit.plan.learning import Sighting
 from rehit.plan.moves import Mover
 from rehit.plan.reasons import Change, Restraint
 from rehit.plan.seats import Seats, find_seats
-from rehit.plan.signed import Earlier, drops_unbound
+from rehit.plan.signed import Earlier
 from rehit.policy import Policy
 from rehit.providers.rules import CacheRules
 from rehit.wire.blocks import holds_tag
@@ -37,8 +37,7 @@ def text_restraint(job: Job, sighting: Sighting, earlier: Earlier, policy: Polic
         return Restraint.CLAUDE_CODE
     if job.rules.binds_reasoning:
         has_no_use_for_signatures = family.drops_signed and not family.returns_signed
-        may_rewrite = policy.rewrite_signed and not drops_unbound(job)  # There a lost layout would go unnoticed.
-        if prompt.compacts or not (may_rewrite or has_no_use_for_signatures):
+        if prompt.compacts or not (policy.rewrite_signed or has_no_use_for_signatures):
             return Restraint.BOUND_REASONING
         if not durable:
             return Restraint.STORE

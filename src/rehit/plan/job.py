@@ -64,6 +64,8 @@ class Choice:
     may_split: bool = False
     is_held: bool = False
     """A signature may depend on this layout, so it is kept whatever it costs."""
+    marking: Marking | None = None
+    """Markers that are settled already: those of an earlier attempt, or of a team."""
 
 
 @dataclass(slots=True)
@@ -89,3 +91,5 @@ class Outcome(NamedTuple):
     signed: bool
     price: float | None
     """USD an uncached token."""
+    waited: float = 0.0
+    """Seconds for which we held the request back."""

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from rehit.cache.model import Marking, automatic_position, lookups
 from rehit.cache.prefixes import Prefixes
 from rehit.plan.candidates import Candidate, Outlook, nearest_markable
+from rehit.plan.odds import break_even
 from rehit.plan.render import as_part, block_path
 from rehit.prompt import Path
 from rehit.providers.rules import CacheRules
@@ -24,8 +25,7 @@ class MarkerChooser:
         self._prefixes, self._rules, self._asked, self._live = prefixes, rules, asked, live
         self._candidates, self._horizon = outlook
         self._automatic_at = automatic_position(prefixes, rules) if asked.automatic else -1
-        # A write costs its premium, and if it is read saves the next request from writing.
-        self._break_even = (rules.short.write - 1) / (rules.short.write - rules.read)
+        self._break_even = break_even(rules)
 
     def choose(self, *, was_split: bool, is_rewritten: bool, proven_only: bool = False) -> Marking:
         worthwhile = [c for c in self._candidates if c.chance > self._break_even and (c.proven or not proven_only)]
@@ -136,11 +136,14 @@ def write_markers(draft: Draft, prefixes: Prefixes, marking: Marking, rules: Cac
             draft.put((*part, name), UNSET)
         if lifetime:
             draft.put((*part, field), marker(field, lifetime))
-    if present.automatic and not marking.automatic:
-        if rules.matching == "markers":
-            draft.put((CLAUDE_FIELD,), UNSET)
-        else:
-            draft.put((OPENAI_OPTIONS,), {**(draft.plain(OPENAI_OPTIONS) or {}), "mode": "explicit"})
+    if present.automatic == marking.automatic:
+        return
+    wanted = marker(field, marking.automatic)
+    if rules.matching == "markers":
+        draft.put((CLAUDE_FIELD,), wanted if marking.automatic else UNSET)
+    else:
+        change = {"ttl": wanted["ttl"]} if "ttl" in wanted else {"mode": "explicit"}
+        draft.put((OPENAI_OPTIONS,), {**(draft.plain(OPENAI_OPTIONS) or {}), **change})
 
 
 def _path_at(draft: Draft, prefixes: Prefixes, position: int) -> Path:

@@ -130,8 +130,12 @@ class Mover:
             return not is_directive(value.text) or has_time_of_day(value.text)  # A deadline may fall on today.
         return value.slot.is_data(value.form)
 
+    def _is_plain_data(self, value: Value) -> bool:
+        """A rule around a number that varies leaves the system prompt only if the history depends on it."""
+        return self._is_data(value) and not (value.form is Form.PROSE and is_directive(value.text))
+
     def _place(self, value: Value) -> Place:
-        return Place.NEWEST_TURN if value.key in self.riding else self._constant(self._is_data(value))
+        return Place.NEWEST_TURN if value.key in self.riding else self._constant(self._is_plain_data(value))
 
     def _constant(self, is_data: bool) -> Place:
         return Place.FIRST_TURN if is_data and self.seats.first else Place.SYSTEM_END

@@ -11,6 +11,11 @@ _MEMORY = 400
 _MOST_OFFERS = 30_000
 
 
+def break_even(rules: CacheRules) -> float:
+    """A write costs its premium, and if it is read saves the next request from writing."""
+    return (rules.short.write - 1) / (rules.short.write - rules.read)
+
+
 @dataclass(slots=True)
 class Odds:
     """Outcomes are counted whether or not the prefix was marked, so a kind that we gave up on can win us back."""

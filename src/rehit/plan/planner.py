@@ -1,6 +1,6 @@
 """Plans one request: learn from it, choose a layout and markers, and hold the result to the loss budget."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from rehit.cache import Marking
 from rehit.plan.accounts import Accounts
 from rehit.plan.arranging import arrange, held_layout, text_restraint
+from rehit.plan.betting import Bettor
 from rehit.plan.branches import Branches
-from rehit.plan.candidates import Outlook, survey
+from rehit.plan.candidates import Outlook
 from rehit.plan.job import Choice, Job, Outcome, Plan
 from rehit.plan.layout import UNTOUCHED, Layout, Share
 from rehit.plan.learning import Learner, Sighting
-from rehit.plan.markers import MarkerChooser
-from rehit.plan.odds import Offers
+from rehit.plan.lifetimes import Upkeep
 from rehit.plan.order import Orderer
 from rehit.plan.reasons import Change, Restraint
 from rehit.plan.refusals import Refusals
@@ -43,9 +43,12 @@ class Attempt:
 
 @dataclass(slots=True)
 class Planned:
-    plan: Plan
     sighting: Sighting
+    plan: Plan
     stake: float = 0.0
+    upkeep: Upkeep | None = None
+    """The pings that would pay for this conversation's history, whether or not the policy allows any."""
+    head_upkeep: Upkeep | None = None
     attempt: Attempt | None = None
 
 
@@ -56,13 +59,13 @@ class Planner:
         self._sharing = Sharing(policy)
         self._orderer = Orderer()
         self._branches = Branches()
-        self._offers = Offers()
         self._attempts: Recent[int, Attempt] = Recent(4_000)
         self.accounts = Accounts()
+        self._bettor = Bettor(self.accounts, pings=policy.keep_warm)
         self.refusals = Refusals()
 
     def observe(self, job: Job, restraint: Restraint) -> Planned:
-        return Planned(Plan.original(job, restraint), self._learner.sight(job))
+        return Planned(self._learner.sight(job), Plan.original(job, restraint))
 
     def plan(self, job: Job, earlier: Earlier) -> Planned:
         sighting = self._learner.sight(job)
@@ -70,17 +73,21 @@ class Planner:
         layout, unshared = self._sharing.choose(job, held, is_refused=self.refusals.ban(job).text)
         if layout and layout.share:
             sighting.visit.layout = layout
-            return Planned(self._shared(job, layout.share), sighting)
+            return self._shared(job, sighting, layout.share)
         planned = self._learned(job, sighting, earlier)
         planned.plan.restraint = unshared or planned.plan.restraint
         return planned
 
-    def _shared(self, job: Job, share: Share) -> Plan:
-        rewrite = Rewrite(job, self._orderer)
+    def _shared(self, job: Job, sighting: Sighting, share: Share) -> Planned:
+        rewrite, layout = Rewrite(job, self._orderer), Layout(share=share)
         own = rewrite.share(share)
-        marks = job.rules.max_markers > 0 and not self.refusals.ban(job).markers
-        marking = shared_marking(rewrite.prefixes, job.rules, own) if own and marks else rewrite.asked()
-        return rewrite.finish(Layout(share=share), marking, Restraint.NONE)
+        if not own or not self._may_mark(job):
+            return Planned(sighting, rewrite.finish(layout, rewrite.asked(), Restraint.NONE))
+        choice = Choice(layout, marking=shared_marking(rewrite.prefixes, job.rules, own))
+        return Planned(sighting, *self._bettor.marked(job, rewrite, choice, sighting.family, just_shared=False))
+
+    def _may_mark(self, job: Job) -> bool:
+        return job.rules.max_markers > 0 and not self.refusals.ban(job).markers
 
     def _learned(self, job: Job, sighting: Sighting, earlier: Earlier) -> Planned:
         self._orderer.observe(job.lane, sighting.family, job.peek(), job.prompt, job.tools_digest)
@@ -90,7 +97,7 @@ class Planner:
             retried = None
         choice = self._choose(job, sighting, earlier, retried)
         if choice is None:
-            return Planned(Plan.original(job, self._why_not(job)), sighting)
+            return Planned(sighting, Plan.original(job, self._why_not(job)))
 
         planned = self._build(job, sighting, choice, retried)
         if planned.plan.restraint is Restraint.BUDGET and choice.layout.moves and not choice.is_held:
@@ -100,6 +107,19 @@ class Planner:
             attempt = Attempt(job.now, choice, planned.plan.marking, retried.successes if retried else 0)
             planned.attempt = self._attempts.put(key, attempt)
         return planned
+
+    def rehearse(self, job: Job) -> Plan:
+        """Learn from a request that opens a conversation and is never sent. Return its text, with no bet made."""
+        sighting = self._learner.sight(job)
+        layout, _ = self._sharing.choose(job, None, is_refused=self.refusals.ban(job).text)
+        if layout and layout.share:
+            return self.with_layout(job, layout, Restraint.NONE)
+        self._orderer.observe(job.lane, sighting.family, job.peek(), job.prompt, job.tools_digest)
+        choice = self._choose(job, sighting, Earlier(), None)
+        if choice is None:
+            return Plan.original(job, self._why_not(job))
+        rewrite, _ = self._rewritten(job, sighting, choice)
+        return rewrite.finish(choice.layout, rewrite.asked(), choice.restraint)
 
     def with_layout(self, job: Job, layout: Layout, restraint: Restraint) -> Plan:
         """Return the least that keeps a layout: its text, and the caller's own markers."""
@@ -149,41 +169,39 @@ class Planner:
         tokens += sum(text.block.tokens for text in prompt.system)
         return Restraint.TOO_SHORT if tokens < rules.min_tokens * 0.85 or not prompt.turns else Restraint.NONE
 
-    def _build(self, job: Job, sighting: Sighting, choice: Choice, retried: Attempt | None) -> Planned:
-        marks = job.rules.max_markers > 0 and not self.refusals.ban(job).markers
+    def _rewritten(self, job: Job, sighting: Sighting, choice: Choice) -> tuple[Rewrite, bool]:
+        """Return the final text, and whether this request has just shown its head to be a common one."""
         rewrite, just_shared = Rewrite(job, self._orderer), sighting.template_changed and bool(choice.layout.moves)
         if self._sharing.is_on and not self.refusals.ban(job).text:
             rewrite.pool_key()
         if choice.reorders_keys:
             rewrite.restore_key_order()
         rewrite.move(choice.layout, choice.causes)
-        if choice.may_split and marks:
+        if choice.may_split and self._may_mark(job):
             splits, found = choose_splits(self._branches, job, sighting, choice.layout, rewrite.prompt, rewrite.draft)
             choice.layout, just_shared = replace(choice.layout, splits=splits), just_shared or found
         rewrite.split(choice.layout.splits)
+        return rewrite, just_shared
 
-        speculative = sighting.family.requests == 1
-        markings: Iterable[Marking] = [rewrite.asked()]
-        if marks:
-            owner = job.lane if sighting.family.requests == 1 else sighting.family.number
-            outlook = survey(rewrite.prefixes, choice, job.rules, self._offers, owner, just_shared, job.now)
-            speculative = not any(candidate.proven for candidate in outlook.candidates)
-            markings = self._markings(job, rewrite, choice.layout, outlook)
-            # The second success shows a request that is simply repeated, and that may deserve more markers.
-            if retried and retried.successes < 2 and retried.choice.layout == choice.layout:
-                markings = [retried.marking]
-        plan, stake = self._within_budget(job, rewrite, choice, markings, speculative)
-        return Planned(plan, sighting, stake)
+    def _build(self, job: Job, sighting: Sighting, choice: Choice, retried: Attempt | None) -> Planned:
+        rewrite, just_shared = self._rewritten(job, sighting, choice)
+        if not self._may_mark(job):
+            return Planned(sighting, *self._bettor.unmarked(job, rewrite, choice, sighting.family))
+        # The second success shows a request that is simply repeated, and that may deserve more markers.
+        if retried and retried.successes < 2 and retried.choice.layout == choice.layout:
+            choice.marking = retried.marking
+        return Planned(sighting, *self._bettor.marked(job, rewrite, choice, sighting.family, just_shared))
 
     def _retreat(self, job: Job, sighting: Sighting, wanted: Choice) -> Planned | None:
         for layout in retreats(job, sighting, wanted.layout):
             rewrite = self._laid_out(job, layout, reorders_keys=wanted.reorders_keys)
             marking = rewrite.asked()
-            if job.rules.max_markers > 0 and not self.refusals.ban(job).markers:
+            if self._may_mark(job):
                 # With no candidates, a marker is added only to find what is in the cache already.
-                marking = next(self._markings(job, rewrite, layout, Outlook([], len(rewrite.prefixes.blocks) - 1)))
+                nothing_new = Outlook([], len(rewrite.prefixes.blocks) - 1)
+                marking = next(self._bettor.markings(job, rewrite, layout, nothing_new))
             if self.accounts.beats_original(job, rewrite.prefixes, marking):
-                return Planned(rewrite.finish(layout, marking, Restraint.BUDGET), sighting)
+                return Planned(sighting, rewrite.finish(layout, marking, Restraint.BUDGET))
         return None
 
     def _laid_out(self, job: Job, layout: Layout, *, reorders_keys: bool = False) -> Rewrite:
@@ -195,24 +213,3 @@ class Planner:
         rewrite.move(layout, [Change.KEPT_LAYOUT])
         rewrite.split(layout.splits)
         return rewrite
-
-    def _markings(self, job: Job, rewrite: Rewrite, layout: Layout, outlook: Outlook) -> Iterator[Marking]:
-        """Yield the best marking, then a more careful one."""
-        live = self.accounts.sent.longest_live(rewrite.prefixes, job.now)
-        chooser = MarkerChooser(rewrite.prefixes, job.rules, outlook, rewrite.asked(), live)
-        for careful in (False, True):
-            yield chooser.choose(was_split=bool(layout.splits), is_rewritten=rewrite.is_edited, proven_only=careful)
-
-    def _within_budget(
-        self, job: Job, rewrite: Rewrite, choice: Choice, markings: Iterable[Marking], speculative: bool
-    ) -> tuple[Plan, float]:
-        for marking in markings:
-            stake: float | None = 0.0
-            if rewrite.is_edited or marking != rewrite.asked():
-                stake = self.accounts.stake_for(job, choice.layout, rewrite.prefixes, marking, speculative=speculative)
-            if stake is not None:
-                self.accounts.budget(job).stake(stake, speculative=speculative)
-                return rewrite.finish(choice.layout, marking, choice.restraint), stake
-        if choice.is_held:
-            return rewrite.finish(choice.layout, rewrite.asked(), Restraint.BUDGET), 0.0
-        return Plan.original(job, Restraint.BUDGET), 0.0

@@ -12,6 +12,7 @@ class Change(StrEnum):
     SORTED_TOOLS = "sorted-tools"
     KEY_ORDER = "key-order"
     MARKED = "marked"
+    LENGTHENED = "lengthened"
     UNMARKED = "unmarked"
     CARRIED_SYSTEM = "carried-system"
     SHARED = "shared"
@@ -54,6 +55,7 @@ MEANINGS: dict[str, str] = {
     Change.SORTED_TOOLS: "sorted tools and enum values, whose order was seen to change",
     Change.KEY_ORDER: "restored the key order first seen in a tool or a past call",
     Change.MARKED: "added a marker where a later request is likely to read",
+    Change.LENGTHENED: "chose the long lifetime, since such prefixes come back after pauses",
     Change.UNMARKED: "dropped a cache write that would not have been read",
     Change.CARRIED_SYSTEM: "carried a system message that this model would refuse as context in a user turn",
     Change.OMITTED_SYSTEM: "left out an unchanged system prompt, which this upstream is declared to keep",

@@ -37,7 +37,7 @@ class Refusals:
     def add(self, job: Job, plan: Plan, reply: Reply, *, markers_only: bool) -> None:
         """The upstream took the original after it refused `plan`. Ban what its error points to, or else all of it."""
         layout, current = plan.layout, self.ban(job)
-        markers = Change.MARKED in plan.changes or Change.UNMARKED in plan.changes
+        markers = not {Change.MARKED, Change.UNMARKED, Change.LENGTHENED}.isdisjoint(plan.changes)
         text = layout != UNTOUCHED or Change.KEY_ORDER in plan.changes
         system_messages = _adds_system_text(layout)
         if markers_only or (markers and _ABOUT_MARKERS.search(reply.body)):

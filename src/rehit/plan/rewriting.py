@@ -14,6 +14,7 @@ from rehit.plan.share import pool
 from rehit.plan.share.arrangement import arrangement_for
 from rehit.plan.share.sources import Point
 from rehit.prompt import Prompt
+from rehit.providers.rules import CacheRules
 
 
 class Rewrite:
@@ -86,9 +87,11 @@ class Rewrite:
 
     def finish(self, layout: Layout, marking: Marking, restraint: Restraint) -> Plan:
         asked = self.asked()
-        if marking.explicit.items() - asked.explicit.items():
+        if marking.explicit.keys() - asked.explicit.keys():
             self._changes[Change.MARKED] = None
-        if asked.explicit.keys() - marking.explicit.keys() or marking.automatic != asked.automatic:
+        if _long_lived(marking, self._job.rules) > _long_lived(asked, self._job.rules):
+            self._changes[Change.LENGTHENED] = None
+        if asked.explicit.keys() - marking.explicit.keys() or (asked.automatic and not marking.automatic):
             self._changes[Change.UNMARKED] = None
         write_markers(self.draft, self.prefixes, marking, self._job.rules)
         body = self.draft.encode() if self.is_edited else None
@@ -100,3 +103,10 @@ class Rewrite:
         yield
         if len(self.draft.edits) > before:
             self._changes.update(dict.fromkeys(changes))
+
+
+def _long_lived(marking: Marking, rules: CacheRules) -> float:
+    """Return how far into the prompt the long lifetime reaches."""
+    if marking.automatic > rules.short.seconds:
+        return float("inf")
+    return max((at for at, lifetime in marking.explicit.items() if lifetime > rules.short.seconds), default=-1)

@@ -1,0 +1,77 @@
+"""Settles the markers of a request whose text is final: the best that the loss budget has room for."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from rehit.cache import Marking
+from rehit.plan.accounts import Accounts
+from rehit.plan.candidates import Outlook, survey
+from rehit.plan.family import Family
+from rehit.plan.job import Choice, Job, Plan
+from rehit.plan.layout import Layout
+from rehit.plan.lifetimes import Lifetimes, Upkeep
+from rehit.plan.markers import MarkerChooser
+from rehit.plan.odds import Offers
+from rehit.plan.pauses import Pauses
+from rehit.plan.reasons import Restraint
+from rehit.plan.rewriting import Rewrite
+
+
+class Bet(NamedTuple):
+    plan: Plan
+    stake: float = 0.0
+    upkeep: Upkeep | None = None
+    head_upkeep: Upkeep | None = None
+
+
+class Bettor:
+    def __init__(self, accounts: Accounts, *, pings: bool) -> None:
+        self._accounts = accounts
+        self._offers = Offers()
+        self._pauses = Pauses(pings=pings)
+
+    def unmarked(self, job: Job, rewrite: Rewrite, choice: Choice, family: Family) -> Bet:
+        """For an upstream that takes no marker of ours."""
+        return self._within_budget(job, rewrite, choice, [rewrite.asked()], speculative=family.requests == 1)
+
+    def marked(self, job: Job, rewrite: Rewrite, choice: Choice, family: Family, just_shared: bool) -> Bet:
+        owner = job.lane if family.requests == 1 else family.number
+        outlook = survey(rewrite.prefixes, choice, job.rules, self._offers, owner, just_shared, job.now)
+        lifetimes = Lifetimes(job, rewrite.prefixes, outlook, family.number, self._pauses, self._accounts.sent)
+        if choice.marking is not None and not choice.layout.share:
+            markings: Iterable[Marking] = [choice.marking]
+        else:
+            others = self.markings(job, rewrite, choice.layout, lifetimes.outlook)
+            best = choice.marking or next(others)
+            markings = chain(lifetimes.lengthened(best), [best], () if choice.marking else others)
+        speculative = not any(candidate.proven for candidate in lifetimes.outlook.candidates)
+        bet = self._within_budget(job, rewrite, choice, markings, speculative=speculative)
+        if bet.plan.prefixes is not rewrite.prefixes:
+            return bet
+        return Bet(bet.plan, bet.stake, *lifetimes.upkeep(bet.plan.marking))
+
+    def markings(self, job: Job, rewrite: Rewrite, layout: Layout, outlook: Outlook) -> Iterator[Marking]:
+        """Yield the best marking, then a more careful one."""
+        live = self._accounts.sent.longest_live(rewrite.prefixes, job.now)
+        chooser = MarkerChooser(rewrite.prefixes, job.rules, outlook, rewrite.asked(), live)
+        # One of many parallel requests is there to read, and no conversation is known to follow it.
+        is_waiter = live >= 0 and rewrite.prefixes.keys[live] in self._accounts.sent.promised
+        for careful in (True,) if is_waiter else (False, True):
+            yield chooser.choose(was_split=bool(layout.splits), is_rewritten=rewrite.is_edited, proven_only=careful)
+
+    def _within_budget(
+        self, job: Job, rewrite: Rewrite, choice: Choice, markings: Iterable[Marking], *, speculative: bool
+    ) -> Bet:
+        for marking in markings:
+            stake: float | None = 0.0
+            # Sharing pays off in a teammate's bill, which this budget never sees.
+            is_exempt = choice.layout.share and marking is choice.marking
+            if not is_exempt and (rewrite.is_edited or marking != rewrite.asked()):
+                stake = self._accounts.stake_for(job, choice.layout, rewrite.prefixes, marking, speculative=speculative)
+            if stake is not None:
+                self._accounts.budget(job).stake(stake, speculative=speculative)
+                return Bet(rewrite.finish(choice.layout, marking, choice.restraint), stake)
+        if choice.is_held:
+            return Bet(rewrite.finish(choice.layout, rewrite.asked(), Restraint.BUDGET))
+        return Bet(Plan.original(job, Restraint.BUDGET))
