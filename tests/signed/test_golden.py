@@ -56,6 +56,6 @@ def test_request_is_found_under_the_keys_it_always_had(row):
 def test_every_field_place_and_carrier_of_a_layout_has_a_case():
     layouts = [Layout.decode(row["stored"].encode()) for row in CASES]
     fields = {field for row in CASES for field in json.loads(row["stored"])}
-    assert fields == set(Layout.__struct_fields__) - {"format"}
+    assert fields == set(Layout.__struct_fields__) - {"format", "share"}  # tests/share pins the second.
     assert {move.place for layout in layouts for move in layout.moves} == set(Place)
     assert {layout.newest.carrier for layout in layouts if layout.goes_to(Place.NEWEST_TURN)} == set(Carrier)

@@ -14,6 +14,7 @@ _IS = r"\**(?: is:?|:)\**[ \t]+"
 _WHOSE = r"(?:(?:the|my|your|user's|project's|current|primary|default|additional) ){0,3}"
 _WORKSPACE = r"(?:working director(?:y|ies)|cwd|pwd|(?:workspace|project|repository) (?:root|director(?:y|ies)|path))"
 _PLACE = rf"{_WHOSE}(?:{_WORKSPACE}|(?:home|temp(?:orary)?|scratch(?:pad)?) directory)(?: folder)?"
+_NOW = r"(?:today(?:'s date)?|current (?:date and time|date|time))"
 _REST = r"[^\r\n]{0,200}"
 _NEXT = r"\r?\n"
 
@@ -35,7 +36,7 @@ _MACHINE_LINES = _lines(
     rf"{_ROOT}[^\r\n]*(?:{_NEXT}[│├└][^\r\n]*)+",
 )
 _DATE_LINES = _lines(
-    rf"(?:the )?(?:today(?:'s date)?|current (?:date and time|date|time)){_IS}(?=[^\r\n]*\d)(?:(?!\. )[^\r\n]){{1,120}}",
+    rf"(?:the )?{_NOW}{_IS}(?=[^\r\n]*\d)(?:(?!\. )[^\r\n]){{1,120}}",
     rf"time ?zone{_IS}\S+",
 )
 _BLOCK = re.compile(
