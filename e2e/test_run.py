@@ -75,7 +75,8 @@ def test_claude_codes_settings_file_is_chained_to_and_its_switch_is_named(user, 
 
 def test_claude_code_on_the_public_api_keeps_tool_search(user, provider, received):
     launch = launch_of("claude", "")
-    run_through_rehit(user, received, launch, path_of("claude"), flags=[f"--upstream=anthropic={provider}"])
+    flags = [f"--upstream=anthropic={provider}"]
+    run_through_rehit(user, received, launch, path_of("claude"), "--model", "claude-sonnet-4-6", flags=flags)
     assert "ToolSearch" in [tool["name"] for tool in json.loads(received[-1].body)["tools"]]
 
 
@@ -83,6 +84,19 @@ def test_pi_on_the_public_api_keeps_its_threads(user, provider, received):
     launch = replace(launch_of("pi", ""), files={})
     run_through_rehit(user, received, launch, path_of("pi"), flags=[f"--upstream=anthropic={provider}"])
     assert json.loads(received[0].body)["thread"] == {"type": "create"}
+
+
+def test_pi_with_rehits_extension_installed_is_still_counted(user, provider, received):
+    user.rehit("pi", "install")
+    run_through_rehit(user, received, launch_of("pi", provider), path_of("pi"))
+
+
+def test_opencode_keeps_the_users_own_plugins(user, provider, received):
+    plugin = 'export default async () => ({ "chat.headers": async (_, out) => { out.headers["x-mine"] = "1" } })'
+    user.write("mine.js", plugin)
+    user.write("project/opencode.json", json.dumps({"plugin": [(user.home / "mine.js").as_uri()]}))
+    run_through_rehit(user, received, launch_of("opencode", provider), path_of("opencode"))
+    assert received[-1].headers["x-mine"] == "1"
 
 
 def test_gemini_cli_with_only_a_key_still_logs_in_when_started_by_npx(user, provider, received):

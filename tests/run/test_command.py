@@ -6,7 +6,12 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
+from typer.testing import CliRunner
 
+from rehit.cli import app
+from rehit.config import KEYS, Config
+from rehit.policy import Policy
 from rehit.report.summary import summarise
 from rehit.simulator import serving_in_thread
 
@@ -94,11 +99,6 @@ def test_a_file_that_merely_lies_in_the_folder_redirects_nothing(start, tmp_path
 
 
 def test_a_found_file_says_how_to_arrange_but_not_where_to_send(tmp_path, monkeypatch):
-    from typer.testing import CliRunner
-
-    from rehit.cli import app
-    from rehit.config import Config
-
     given = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("rehit.run.session.run_command", lambda config, _: given.append(config))
@@ -109,6 +109,11 @@ def test_a_found_file_says_how_to_arrange_but_not_where_to_send(tmp_path, monkey
         Config().data_dir,
         "mark",
     )
+
+
+def test_run_takes_every_policy_flag_of_serve():
+    serve, run = ({each.name for each in get_command(app).commands[name].params} for name in ("serve", "run"))
+    assert serve & {key for key, spec in KEYS.items() if (spec.field or key) in Policy.__struct_fields__} <= run
 
 
 def test_warnings_wait_until_the_command_has_ended(start, tmp_path):

@@ -33,6 +33,10 @@ def run(
     gemini_cache: options.GeminiCache = None,
     share: options.Share = None,
     share_paths: options.SharePaths = None,
+    keep_warm: options.KeepWarm = None,
+    keep_warm_budget: options.KeepWarmBudget = None,
+    coalesce: options.Coalesce = None,
+    coalesce_seconds: options.CoalesceSeconds = None,
     slot: options.Slots = None,
     keep: options.Keep = None,
 ) -> None:

@@ -19,20 +19,22 @@ def head_of(sent: Prefixes, usage: Usage, rules: CacheRules, secret: bytes, now:
     written = unread if rules.matching == "prefix" else min(unread, usage.cache_write_tokens)
     if not rules.caches or tokens < max(rules.min_tokens, 1) or not (was_read or written):
         return None
-    paid, if_read = cost_of(usage, rules, now), cost_of(_as_read(usage, written), rules, now)
     is_long = rules.long and (usage.long_write_tokens or rules.long.seconds in sent.markers().values())
     lifetime = rules.long if is_long and rules.long else rules.short
-    premium = paid.input - if_read.input if paid and if_read else None
+    premium = _premium(usage, written, rules, now) if written else 0.0
     return Head(_label(sent, rules, secret), now + lifetime.seconds, written, premium)
 
 
-def _as_read(usage: Usage, tokens: int) -> Usage:
-    return structs.replace(
+def _premium(usage: Usage, tokens: int, rules: CacheRules, now: float) -> float | None:
+    """Return how much less the request would have cost had it read that many more tokens."""
+    as_read = structs.replace(
         usage,
         cache_read_tokens=usage.cache_read_tokens + tokens,
         cache_write_tokens=max(usage.cache_write_tokens - tokens, 0),
         long_write_tokens=max(usage.long_write_tokens - tokens, 0),
     )
+    paid, if_read = cost_of(usage, rules, now), cost_of(as_read, rules, now)
+    return paid.input - if_read.input if paid and if_read else None
 
 
 def _label(sent: Prefixes, rules: CacheRules, secret: bytes) -> str:

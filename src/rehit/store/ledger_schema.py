@@ -35,22 +35,32 @@ MIGRATIONS = (
             head_expires REAL,
             head_written_tokens INTEGER,
             head_cost REAL,
+            pings_saved REAL,
+            pings_would_save REAL,
+            miss_cause TEXT NOT NULL,
+            miss_path TEXT NOT NULL,
+            miss_tokens INTEGER NOT NULL,
+            miss_cost REAL,
+            miss_at INTEGER NOT NULL,
             changes TEXT NOT NULL,
             restraint TEXT NOT NULL,
             verdict TEXT NOT NULL
         )""",
         "CREATE INDEX requests_by_time ON requests (time)",
+        "CREATE INDEX requests_by_miss ON requests (miss_cause, miss_path) WHERE miss_cause != ''",
         # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
         """CREATE INDEX requests_by_outcome ON requests (
             kind, model, changes, restraint, verdict, status, time,
-            input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost
+            input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost,
+            pings_saved, pings_would_save
         )""",
     ),
 )
 
 _NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "scope_name", "family", "conversation")
-_COSTS = ("cost", "input_cost", "direct_input_cost")
+_COSTS = ("cost", "input_cost", "direct_input_cost", "pings_saved", "pings_would_save")
 _HEAD = ("head", "head_expires", "head_written_tokens", "head_cost")
+_MISS = ("miss_cause", "miss_path", "miss_tokens", "miss_cost", "miss_at")
 _COLUMNS = (
     "time",
     "duration",
@@ -59,6 +69,7 @@ _COLUMNS = (
     *Usage.__struct_fields__,
     *_COSTS,
     *_HEAD,
+    *_MISS,
     "changes",
     "restraint",
     "verdict",
@@ -75,7 +86,7 @@ Row = tuple[str | float | None, ...]
 def row_of(record: Record) -> Row:
     names = (_storable(getattr(record, name)) for name in _NAMES)
     outcome = (",".join(record.changes), str(record.restraint), record.verdict)
-    return (record.time, record.duration, *names, record.status, *_bill(record), *outcome)
+    return (record.time, record.duration, *names, record.status, *_bill(record), *_miss(record), *outcome)
 
 
 def _bill(record: Record) -> Row:
@@ -84,7 +95,13 @@ def _bill(record: Record) -> Row:
     if not counts or not all(0 <= count < _MOST_TOKENS for count in counts):
         return _UNKNOWN
     head = astuple(record.head) if record.head else (None,) * len(_HEAD)
-    return (*counts, record.cost, record.input_cost, record.direct_input_cost, *head)
+    return (*counts, *(getattr(record, name) for name in _COSTS), *head)
+
+
+def _miss(record: Record) -> Row:
+    if not (record.miss_cause and max(record.miss_at, record.miss_tokens) < _MOST_TOKENS):
+        return ("", "", 0, None, 0)
+    return (str(record.miss_cause), record.miss_path, record.miss_tokens, record.miss_cost, record.miss_at)
 
 
 def _storable(name: str) -> str:
