@@ -20,6 +20,7 @@ def test_ever_new_scopes_prompts_and_refusals_do_not_grow_what_is_learned(monkey
     """Every bounded map is made tiny, so that whatever still grows is outside them."""
     start = Recent.__init__
     monkeypatch.setattr(Recent, "__init__", lambda self, capacity, weigh=None: start(self, min(capacity, 8), weigh))
+    monkeypatch.setattr("rehit.plan.pauses._MOST_WAITING", 8)
     world = World(rewrite_signed=True)
     world.objects = lambda body: (400, "no") if b"Refuse" in body and b"<context>" in body else None
 

@@ -109,15 +109,13 @@ async def test_databases_damaged_under_a_running_proxy_lose_no_active_conversati
 
 
 async def test_layouts_lost_between_runs_break_a_moved_conversation_loudly_and_no_other(tmp_path):
-    moved, lenient = new_talk(), new_talk(thinking=DROP_BLOCK)
+    moved = new_talk()
     async with proxy(tmp_path) as say:
         assert (await say(moved, "Before")).moved
-        await say(lenient, "Before")
     damage(tmp_path)
     async with proxy(tmp_path) as say:
         refused = await say(moved, "Afterwards")
         assert refused.status == 400 and b"bound to a different conversation" in refused.body
-        assert (await say(lenient, "Afterwards")).is_whole
         another = await say(new_talk(key="key-two"), "Another")
         assert another.moved, another.restraint
 

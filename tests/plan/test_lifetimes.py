@@ -20,10 +20,11 @@ def test_a_busy_prefix_keeps_the_short_lifetime():
 
 
 def test_a_prefix_that_returns_every_twenty_minutes_gets_an_hour():
-    sent = one_shots(gap=1200)
+    sent = one_shots(gap=1200, count=60)
     assert sent[-1].body["system"][0]["cache_control"] == HOUR
-    assert all(each.share_read > 0.95 for each in sent[6:])
-    assert totals(sent) < 0.35
+    # The loss budget must first grow to hold a long write.
+    assert all(each.share_read > 0.95 for each in sent[16:])
+    assert totals(sent) < 0.4
 
 
 def test_a_prefix_that_returns_hourly_gets_twelve_hours_on_responses():

@@ -38,9 +38,12 @@ class Accounts:
         if room > _FAR_AHEAD * prompt:
             return prompt
         direct = _quote_original(self._direct, job)
-        cost = self._cost(job, self.sent.quote(prefixes, marking, job.rules, job.now))
+        quote = self.sent.quote(prefixes, marking, job.rules, job.now)
+        cost = self._cost(job, quote)
         if _finds_head(job, direct):
             cost += max(self._retreat_cost(job, layout) - budget.reserved(job.prefixes.keys), 0)
+        if quote.long_write_tokens and not quote.cache_read_tokens:
+            room = budget.room_for_a_miss(prompt)  # It counts on no read, and one long write takes all the allowance.
         stake = affordable_excess(cost, self._cost(job, direct), room)
         if stake is None or not self._missed.get(job.lane):
             return stake
@@ -61,7 +64,7 @@ class Accounts:
         rules, answered_at = job.rules, outcome.answered_at
         if outcome.price:
             self._prices.put(job.lane, outcome.price)
-        sent = self.sent.serve(plan.prefixes, plan.marking, rules, job.now, answered_at)
+        sent = self.sent.serve(plan.prefixes, plan.marking, rules, job.now + outcome.waited, answered_at)
         simulated = self._direct.serve(job.prefixes, Marking.of(job.prefixes), rules, job.now, answered_at)
         billed = outcome.usage or sent
         if sent.cache_read_tokens:

@@ -1,7 +1,6 @@
 """Settles the markers of a request whose text is final: the best that the loss budget has room for."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import NamedTuple
 
 from rehit.cache import Marking
@@ -39,13 +38,8 @@ class Bettor:
         owner = job.lane if family.requests == 1 else family.number
         outlook = survey(rewrite.prefixes, choice, job.rules, self._offers, owner, just_shared, job.now)
         lifetimes = Lifetimes(job, rewrite.prefixes, outlook, family.number, self._pauses, self._accounts.sent)
-        if choice.marking is not None and not choice.layout.share:
-            markings: Iterable[Marking] = [choice.marking]
-        else:
-            others = self.markings(job, rewrite, choice.layout, lifetimes.outlook)
-            best = choice.marking or next(others)
-            markings = chain(lifetimes.lengthened(best), [best], () if choice.marking else others)
-        speculative = not any(candidate.proven for candidate in lifetimes.outlook.candidates)
+        markings = self._best_first(job, rewrite, choice, lifetimes)
+        speculative = not any(candidate.proven for candidate in lifetimes.outlook(if_long=True).candidates)
         bet = self._within_budget(job, rewrite, choice, markings, speculative=speculative)
         if bet.plan.prefixes is not rewrite.prefixes:
             return bet
@@ -59,6 +53,16 @@ class Bettor:
         is_waiter = live >= 0 and rewrite.prefixes.keys[live] in self._accounts.sent.promised
         for careful in (True,) if is_waiter else (False, True):
             yield chooser.choose(was_split=bool(layout.splits), is_rewritten=rewrite.is_edited, proven_only=careful)
+
+    def _best_first(self, job: Job, rewrite: Rewrite, choice: Choice, lifetimes: Lifetimes) -> Iterator[Marking]:
+        if choice.marking is not None:
+            yield from lifetimes.lengthened(choice.marking) if choice.layout.share else ()
+            yield choice.marking
+            return
+        if lifetimes.wants_long:
+            best = next(self.markings(job, rewrite, choice.layout, lifetimes.outlook(if_long=True)))
+            yield from lifetimes.lengthened(best)
+        yield from self.markings(job, rewrite, choice.layout, lifetimes.outlook(if_long=False))
 
     def _within_budget(
         self, job: Job, rewrite: Rewrite, choice: Choice, markings: Iterable[Marking], *, speculative: bool

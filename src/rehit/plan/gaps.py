@@ -24,9 +24,12 @@ def ping_interval(lifetime: int) -> float:
 class Gaps:
     """Counts are of tokens."""
 
+    __slots__ = ("_never", "_short", "_step", "_waiting", "events", "pauses", "replaced", "returned")
+
     def __init__(self, short: int) -> None:
         self._short, self._step = short, ping_interval(short)
-        self.returned = [0.0] * (STEPS + 1)
+        self.returned: dict[int, float] = {}
+        """By step."""
         self.replaced = 0.0
         """Gone from a request that did come."""
         self._never = 0.0
@@ -49,17 +52,17 @@ class Gaps:
         if step > STEPS:
             self._never += tokens
         else:
-            self.returned[step] += reused
+            self.returned[step] = self.returned.get(step, 0) + reused
             self.replaced += tokens - reused
             self.pauses += step > 0 and reused > 0
         self.events += 1
         if self.events >= _MEMORY:
-            self.returned = [count / 2 for count in self.returned]
+            self.returned = {step: count / 2 for step, count in self.returned.items()}
             self.replaced, self._never, self.events = self.replaced / 2, self._never / 2, self.events // 2
 
     def leaving(self, now: float) -> list[float]:
         """Return the tokens that were last seen waiting in each step, whether they came back then or wait still."""
-        leaving = self.returned.copy()
+        leaving = [self.returned.get(step, 0.0) for step in range(STEPS + 1)]
         leaving[0] += self.replaced
         leaving[-1] += self._never
         for sent_in, waiting in self._waiting.items():
@@ -81,7 +84,7 @@ class Returns(NamedTuple):
             returned[: len(_PRIOR_RETURNS)] = [share * prior for share in _PRIOR_RETURNS]
         leaving = [*returned[:-1], prior - sum(returned)]
         for gaps, weight in sources:
-            returned = [known + weight * more for known, more in zip(returned, gaps.returned, strict=True)]
+            returned = [known + weight * gaps.returned.get(step, 0) for step, known in enumerate(returned)]
             leaving = [known + weight * more for known, more in zip(leaving, gaps.leaving(now), strict=True)]
         at_risk = list(accumulate(reversed(leaving)))[::-1]
         replaced = sum(gaps.replaced * weight for gaps, weight in sources)

@@ -43,10 +43,24 @@ class Lifetimes:
                 # A ping pays to read the head too, which has an upkeep of its own.
                 kind, burden = (family, candidate.kind == "history"), tokens / max(tokens - head, 1)
                 keeping = pauses.keep(key, tokens, kind, continued, job.rules, job.now, burden)
-            if keeping.pays_after_pause:
-                candidate = candidate._replace(chance=1.0, proven=True)
             self._kept.append((candidate, keeping))
-        self.outlook = outlook._replace(candidates=[candidate for candidate, _ in self._kept])
+        self._horizon = outlook.horizon
+
+    def outlook(self, *, if_long: bool) -> Outlook:
+        """Return the candidates, with their chances corrected for what pauses have shown."""
+        is_late = bool(self._kept) and self._kept[0][1].is_always_late
+        candidates = []
+        for candidate, keeping in self._kept:
+            if keeping.pays_with_pings or (if_long and keeping.is_long):
+                candidate = candidate._replace(chance=1.0, proven=True)
+            elif is_late and not candidate.proven:
+                candidate = candidate._replace(chance=0.0)
+            candidates.append(candidate)
+        return Outlook(candidates, self._horizon)
+
+    @property
+    def wants_long(self) -> bool:
+        return any(keeping.is_long for _, keeping in self._kept)
 
     def lengthened(self, marking: Marking) -> Iterator[Marking]:
         """Yield the markings with long lifetimes that should pay, the one that reaches furthest first."""

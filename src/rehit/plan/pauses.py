@@ -9,7 +9,7 @@ from rehit.plan.gaps import STEPS, Gaps, Returns
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 
-_MOST_WAITING = 30_000
+_MOST_WAITING = 20_000
 _PAUSES_FOR_LONG = 2
 _BURDEN_STEP = 1.4
 _BORROWED = 0.3
@@ -22,8 +22,10 @@ class Keeping(NamedTuple):
     short_pings: int = 0
     long_pings: int = 0
     """How many pings would pay on an entry of each lifetime."""
-    pays_after_pause: bool = False
-    """A write is worth it for the sake of requests that the short lifetime alone would lose."""
+    pays_with_pings: bool = False
+    """The policy allows pings, and they make a short write worth its price."""
+    is_always_late: bool = False
+    """Such prefixes have come back, but never within the short lifetime."""
 
 
 class _Wait(NamedTuple):
@@ -68,7 +70,7 @@ class Pauses:
         habit = -1 if longest_gap is None else min(int(log(max(longest_gap * 16 / rules.short.seconds, 1), 4)), 4)
         every, alike, own = (self._gaps_of(key, rules) for key in (kind, (kind, is_repeat), (kind, "habit", habit)))
         burden = _BURDEN_STEP ** min(round(log(burden, _BURDEN_STEP)), 12)
-        situation = hash((kind, habit, burden, every.pauses, every.epoch(now)))
+        situation = hash((kind, habit, burden, every.pauses, 0 in every.returned, every.epoch(now)))
         keeping = self._verdicts.get(situation)
         if keeping is None and not is_repeat and not every.pauses:
             keeping = Keeping()  # All that the estimate could say, and most traffic that is new never gets further.
@@ -76,7 +78,7 @@ class Pauses:
             # A new prefix that comes back lives on as a repeated one, so its lifetime is judged by both together.
             lifelong = Returns.of([(alike if is_repeat else every, 1)], now, tokens, is_repeat=is_repeat)
             next_wait = Returns.of([(own, 1), (alike, _BORROWED)], now, tokens, is_repeat=is_repeat)
-            keeping = self._verdicts.put(situation, self._judge(lifelong, next_wait, every.pauses, burden, rules))
+            keeping = self._verdicts.put(situation, self._judge(lifelong, next_wait, every, burden, rules))
 
         self._forget_old(now)
         forgotten_at = now + rules.short.seconds * (STEPS + 1)
@@ -85,17 +87,18 @@ class Pauses:
             gaps.sent(tokens, now)
         return keeping
 
-    def _judge(self, lifelong: Returns, next_wait: Returns, pauses: int, burden: float, rules: CacheRules) -> Keeping:
+    def _judge(self, lifelong: Returns, next_wait: Returns, every: Gaps, burden: float, rules: CacheRules) -> Keeping:
         cost, short_pings = next_wait.cheapest(rules, rules.short, pings=True, burden=burden)
         pays_with_pings = self._pings and short_pings > 0 and cost < 1
+        is_always_late = every.pauses > 0 and not every.returned.get(0)
         if rules.long is None:
-            return Keeping(False, short_pings, 0, pays_with_pings)
+            return Keeping(False, short_pings, 0, pays_with_pings, is_always_late)
         short, long = (
             lifelong.cheapest(rules, each, pings=self._pings, burden=burden)[0] for each in (rules.short, rules.long)
         )
-        is_long = long < min(short, 1) and pauses >= _PAUSES_FOR_LONG
+        is_long = long < min(short, 1) and every.pauses >= _PAUSES_FOR_LONG
         long_pings = next_wait.cheapest(rules, rules.long, pings=True, burden=burden)[1]
-        return Keeping(is_long, short_pings, long_pings, is_long or pays_with_pings)
+        return Keeping(is_long, short_pings, long_pings, pays_with_pings, is_always_late)
 
     def _gaps_of(self, kind: object, rules: CacheRules) -> Gaps:
         return self._gaps.get(hash(kind)) or self._gaps.put(hash(kind), Gaps(rules.short.seconds))

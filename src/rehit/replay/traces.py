@@ -119,7 +119,7 @@ class _Run:
         keeping = self._pauses.keep(key, call.tokens, "turns", longest_gap, rules, call.time)
         proven = bool(self._offers.meet([key], rules, call.time))
         odds = self._offers.odds((longest_gap is None, proven))
-        writes = odds.chance(proven=proven) > break_even(rules) or keeping.pays_after_pause
+        writes = odds.chance(proven=proven) > break_even(rules) or keeping.pays_with_pings
         self._offers.add(key, Offer(odds, call.time, is_end=True), rules)
         if keeping.is_long and rules.long and session.can_be_long(call, rules):
             cost = cost_in_tokens(session.quote(call, rules.long.seconds, rules), rules)
