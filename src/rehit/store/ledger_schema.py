@@ -54,6 +54,10 @@ MIGRATIONS = (
             input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost,
             pings_saved, pings_would_save
         )""",
+        """CREATE INDEX requests_by_scope ON requests (
+            scope, upstream, scope_name, kind, input_tokens, cache_read_tokens, cost
+        )""",
+        "CREATE INDEX requests_by_head ON requests (head, scope) WHERE head IS NOT NULL",
     ),
 )
 
