@@ -31,6 +31,10 @@ class Recent(Generic[K, V]):
                 self.put(key, value)
         return value
 
+    def get_all(self, keys: Iterable[K]) -> list[V | None]:
+        """A quick first look: where it gives None, `get` may still find the key."""
+        return list(map(self._new.get, keys))
+
     def put(self, key: K, value: V) -> V:
         self._make_room()
         if self._weigh and key not in self._new:

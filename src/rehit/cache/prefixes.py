@@ -14,10 +14,11 @@ _digest, _tokens = attrgetter("digest"), attrgetter("tokens")
 class Prefixes:
     """Position `i` is the prefix that ends with `blocks[i]`."""
 
-    __slots__ = ("blocks", "head", "keys", "prompt", "seed", "system", "tokens", "turn_ends")
+    __slots__ = ("_markers", "blocks", "head", "keys", "prompt", "seed", "system", "tokens", "turn_ends")
 
     def __init__(self, prompt: Prompt, rules: CacheRules, scope: str = "") -> None:
         self.prompt = prompt
+        self._markers: dict[int, int] | None = None
         tools = [block for tool in prompt.tools for block in tool.blocks]
         system = [text.block for text in prompt.system]
         if prompt.attributed and rules.drops_attribution:
@@ -36,7 +37,7 @@ class Prefixes:
 
         digests = list(map(_digest, self.blocks))
         if len(digests) > self.head:
-            has_media = rules.matching == "markers" and any(turn.holds_media for turn in prompt.turns)
+            has_media = rules.matching == "markers" and any(map(attrgetter("holds_media"), prompt.turns))
             digests[self.head] = hash((digests[self.head], prompt.turn_settings, has_media))
         self.keys = chained(self.seed, digests)
         overhead = rules.prompt_overhead + (rules.tools_overhead if tools else 0)
@@ -61,7 +62,9 @@ class Prefixes:
 
     def markers(self) -> dict[int, int]:
         """Return the lifetime at each position that the request marks itself."""
-        return {position: block.marker for position, block in enumerate(self.blocks) if block.marker}
+        if self._markers is None:
+            self._markers = {position: block.marker for position, block in enumerate(self.blocks) if block.marker}
+        return self._markers.copy()
 
     def last_markable(self, position: int) -> int:
         """Return the nearest position at or before this one that can carry a marker, or -1."""

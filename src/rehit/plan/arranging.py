@@ -1,5 +1,7 @@
 """Chooses the layout of one request: when to leave it, when to repeat an earlier layout, or else what moves."""
 
+from operator import attrgetter
+
 from msgspec.structs import replace
 
 from rehit.plan.job import Choice, Job
@@ -53,7 +55,7 @@ def arrange(job: Job, rules: CacheRules, sighting: Sighting) -> Choice:
     may_use_input = not prompt.stored or (family.resends_history and not family.refers_to_history)
     in_instructions = bool(prompt.system) and prompt.system[0].path == INSTRUCTIONS
     sealed = bool(sighting.gaps) and (
-        any(turn.holds_tag for turn in prompt.turns) or any(holds_tag(text.text) for text in prompt.system)
+        any(map(attrgetter("holds_tag"), prompt.turns)) or any(holds_tag(text.text) for text in prompt.system)
     )
     seats = find_seats(prompt, rules) if sighting.gaps and may_use_input and not sealed else Seats()
 

@@ -23,7 +23,8 @@ _ESCAPED_STAND_IN = re.compile(rb"\\udbf[cd]\\ud[c-f]", re.IGNORECASE)
 class Document:
     def __init__(self, body: bytes) -> None:
         self._has_stand_ins = False
-        self.turns_read: dict[int, tuple[Raw, Turn]] = {}
+        self._messages_read: list[Json] = []
+        self.turns_read: dict[int, Turn | None] = {}
         """By the id of its raw bytes, so that reading again after an edit skips what was not edited."""
         try:
             self.root: dict[str, Json] = self._open_root(body)
@@ -56,6 +57,14 @@ class Document:
     def plain(self, name: str) -> Json:
         """Return a fully decoded copy of a top-level field, or None."""
         return decode(raw_bytes(self.root[name])) if name in self.root else None
+
+    def note_turns(self, messages: list[Json], turns: list[Turn | None]) -> None:
+        if self.turns_read:
+            return
+        self._messages_read = messages.copy()  # An id is only good while its object lives.
+        self.turns_read = dict(zip(map(id, messages), turns, strict=True))
+        for opened in [message for message in messages if type(message) is not Raw]:
+            self.turns_read[id(opened)] = None  # It may be edited in place.
 
     def encode(self) -> bytes:
         body = encode(self.root)

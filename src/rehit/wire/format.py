@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import ClassVar
+from itertools import compress, count
+from operator import attrgetter, not_
+from typing import ClassVar, cast
 
 from msgspec import Raw
 
@@ -60,20 +62,19 @@ class WireFormat(ABC):
     def _turns(self, document: Document, messages: Sequence[Json], tokenizer: str) -> tuple[Turn, ...]:
         if not isinstance(messages, list):
             raise TypeError(f"`{self.turns_field}` is not a list")
-        read, salt, turns = document.turns_read, hash((self.name, tokenizer)), []
-        for message in messages:
-            if type(message) is not Raw:
-                turn = self._turn(encode(message), salt, tokenizer)
-            elif known := read.get(id(message)):
-                turn = known[1]
-            else:
-                turn = self._turn(bytes(message), salt, tokenizer)
-                read[id(message)] = message, turn
-            turns.append(turn)
-        return tuple(turns)
+        # A history may have thousands of turns, so the loops over all of them run in C.
+        if document.turns_read:
+            turns = list(map(document.turns_read.get, map(id, messages)))
+        else:
+            raws = [each if type(each) is Raw else encode(each) for each in messages]
+            turns = _turns.get_all(map(hash((self.name, tokenizer)).__xor__, map(hash, map(bytes, raws))))
+        for index in list(compress(count(), map(not_, turns))):
+            turns[index] = self._turn(raw_bytes(messages[index]), tokenizer)
+        document.note_turns(messages, turns)
+        return cast(tuple[Turn, ...], tuple(turns))
 
-    def _turn(self, raw: bytes, salt: int, tokenizer: str) -> Turn:
-        key = hash(raw) ^ salt
+    def _turn(self, raw: bytes, tokenizer: str) -> Turn:
+        key = hash(raw) ^ hash((self.name, tokenizer))
         return _turns.get(key) or _turns.put(key, self.read_turn(decode(raw), tokenizer))
 
 
@@ -118,7 +119,7 @@ def is_attributed(system: Sequence[SystemText]) -> bool:
 
 
 def is_signed(turns: Sequence[Turn]) -> bool:
-    return any(turn.signature for turn in turns)
+    return any(map(attrgetter("signature"), turns))
 
 
 def each_part(content: Json, field: str, on_text: Callable[[str, Path], None]) -> Iterable[tuple[Path, Json]]:

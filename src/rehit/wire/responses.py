@@ -7,7 +7,7 @@ from rehit.prompt import Json, Prompt, Role, Turn
 from rehit.providers.rules import CacheRules
 from rehit.wire import openai
 from rehit.wire.blocks import TurnBuilder
-from rehit.wire.document import Document
+from rehit.wire.document import Document, raw_bytes
 from rehit.wire.format import WireFormat, each_part, is_attributed, is_signed, settings, system_texts
 
 INSTRUCTIONS = ("instructions",)
@@ -28,7 +28,7 @@ class Responses(WireFormat):
             system = system_texts(document, INSTRUCTIONS, tokenizer, markable=False)
         if isinstance(items, list):
             tool_items = _count_tool_items(document)
-            tools += self._turns(document, items[:tool_items], tokenizer)
+            tools += tuple(self._turn(raw_bytes(item), tokenizer) for item in items[:tool_items])
             messages, first_turn = openai.leading_system(document, "input", tool_items, tokenizer)
             system += messages
             turns = self._turns(document, items[first_turn:], tokenizer)
