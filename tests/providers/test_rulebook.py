@@ -43,7 +43,7 @@ def test_every_model_in_the_workloads_is_known(workloads):
 @pytest.mark.parametrize(
     ("model", "minimum", "read", "system_messages", "binds"),
     [
-        ("claude-opus-5-6", 1024, 0.05, False, True),
+        ("claude-opus-5-6", 1024, 0.05, True, True),
         ("claude-fable-5-2", 512, 0.025, True, True),
         ("claude-mythos-5-1", 512, 0.025, True, True),
         ("claude-fable-5", 512, 0.1, True, False),
