@@ -52,6 +52,7 @@ def test_machine_path_becomes_a_placeholder(form, path):
         "Location: /api/v1/users",
         "Platform: whichever the customer uses\nShell: prefer short commands\nStatus:\nAll is well.",
         "<env>\nAlways be polite.\n</env>",
+        "# Managing memories\nSave little.",
         "# Memory\nRemember what the user tells you.",
     ],
 )

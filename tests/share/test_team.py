@@ -52,6 +52,16 @@ def test_instruction_file_ahead_of_the_users_words_is_shared(wire):
     assert min(reads(requests, share_paths=True)[1:]) > 0.9
 
 
+@pytest.mark.parametrize("flag", ["share", "share_paths"])
+def test_memory_section_ahead_of_the_users_words_is_shared(flag):
+    def first(machine):
+        memory = f"# Memory\nKeep notes in `{machine.join(machine.home, '.agent', 'notes')}`."
+        return f"<system-reminder>\n{memory}\n</system-reminder>\n<system-reminder>\n{RULES}\n</system-reminder>\nGo."
+
+    requests = [request_in("anthropic", "You write code.", [first(machine)]) for machine in TEAM]
+    assert min(reads(requests, **{flag: True})[1:]) > 0.9
+
+
 def test_lists_of_paths_may_differ_in_order_and_length():
     lists = ["`/home/a/shop`, `/tmp`", "`/tmp`, `/var/tmp/b`, `/work/shop`"]
     bodies = [shared(request_in("anthropic", f"The writable roots are {each}.\n{RULES}", ["Go."])) for each in lists]

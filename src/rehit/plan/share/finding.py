@@ -46,11 +46,10 @@ def find(text: str, origin: Origin, workspaces: tuple[str, ...], kept: tuple[Spa
 
 
 def _find(text: str, origin: Origin, workspaces: tuple[str, ...], kept: tuple[Span, ...], paths: bool) -> Findings:
-    located = find_paths(text, workspaces, headers_only=origin is Origin.PREAMBLE)
+    located = _paths_in(text, origin, workspaces)
     whole, dates = [], []
     if origin is not Origin.TOOL:
         whole, dates = items.find_items(text, with_directory_tags=not paths), items.find_dates(text)
-    if origin is Origin.SYSTEM:
         whole += _memory_sections(text, [] if paths else located)
     values = _joined(text, [span for span in whole + dates if _is_clear(span, kept)])
     small = [Value(*span, role) for span, role in items.find_names(text) if origin is not Origin.PREAMBLE]
@@ -63,6 +62,15 @@ def _find(text: str, origin: Origin, workspaces: tuple[str, ...], kept: tuple[Sp
     moved = [value[:2] for value in values]
     left = next((path.start for path in located if _is_clear(path[:2], moved)), None)
     return Findings(tuple(sorted(values)), bool(whole or small or located), left)
+
+
+def _paths_in(text: str, origin: Origin, workspaces: tuple[str, ...]) -> list[MachinePath]:
+    located = find_paths(text, workspaces, headers_only=False)
+    if origin is not Origin.PREAMBLE:
+        return located
+    headers = find_paths(text, workspaces, headers_only=True)
+    memory = [span for span, _ in items.find_memory(text)]
+    return [path for path in located if path in headers or not _is_clear(path[:2], memory)]
 
 
 def _memory_sections(text: str, located: list[MachinePath]) -> list[Span]:

@@ -48,7 +48,8 @@ _DIRECTORY_TAG = re.compile(rf"<(cwd|working[_-]directory|workspace[_-]root)>\s*
 _DIRECTORY_LINE = re.compile(
     rf"{_BULLET}{_WHOSE}{_WORKSPACE}(?: folder)?(?:{_IS}|\**:\**\s+(?:[-*] +)?)[`\"]?({_ROOT}[^`\"\r\n]*)", _FLAGS
 )
-_MEMORY = re.compile(r"^(#{1,6}) +(?:[\w-]+ ){0,2}memor(y|ies)\b.*(?:\n+(?!\n|(?!\1#)#{1,6} |</).+)*", _FLAGS)
+_MEMORY = re.compile(r"^(#{1,6}) +(?:[\w-]+ ){0,2}memor(?:y|ies)\b.*(?:\n+(?!\n|(?!\1#)#{1,6} |</).+)*", _FLAGS)
+_MEMORIES = re.compile(r"#+ +(?:(?:[\w-]+ )?(?:saved|added|user|personal) )?memories\s*$", _FLAGS)
 _NAMED = re.compile(
     rf"\b(?:(?:os|platform|operating system): (?P<os>{_OS})|shell: (?P<shell>{_SHELL}))(?![\w-])", re.IGNORECASE
 )
@@ -67,7 +68,7 @@ def find_dates(text: str) -> list[Span]:
 
 def find_memory(text: str) -> Iterator[tuple[Span, bool]]:
     """Yield each memory section, and whether it lists the memories themselves."""
-    return ((match.span(), match[2].lower() == "ies") for match in _MEMORY.finditer(text))
+    return ((match.span(), bool(_MEMORIES.match(match[0]))) for match in _MEMORY.finditer(text))
 
 
 def find_names(text: str) -> Iterator[tuple[Span, str]]:
