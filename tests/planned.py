@@ -43,9 +43,12 @@ class Sent:
         return words([body.get("system", ""), body.get("instructions", ""), leading])
 
     @property
+    def turns(self):
+        return self.body.get("messages") or self.body.get("input") or self.body["contents"]
+
+    @property
     def user_text(self):
-        turns = self.body.get("messages") or self.body.get("input") or self.body["contents"]
-        return words([turn for turn in turns if turn.get("role") == "user"])
+        return words([turn for turn in self.turns if turn.get("role") == "user"])
 
 
 PRIVILEGED = ("system", "developer")

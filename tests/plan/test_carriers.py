@@ -146,3 +146,21 @@ def test_an_unknown_host_gets_no_marker_and_no_late_system_message():
     assert all(isinstance(turn["content"], str) for turn in last.body["messages"])
     assert last.body.keys() == {"model", "messages"}
     assert last.record.cost is None
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_clock_goes_behind_a_document_that_many_requests_open_with(wire):
+    rig = Rig()
+    sent = [rig.send(request_in(wire, f"Now: {rig.clock}", [f"{RULES}\nQuestion {n}"])) for n in range(8)]
+    assert all(each.share_read > 0.9 for each in sent[4:])
+    assert "Now: 2027-01-02 06:07:20" in words(sent[-1].turns[-1])
+
+
+@pytest.mark.parametrize(
+    "opening", ["Here is what you remember about the user.\n", "Summary so far: They came. Then\n"]
+)
+def test_prose_that_a_sentence_or_a_label_introduces_as_data_may_ride(opening):
+    last = Rig().chat(
+        "gemini", lambda who, turn: f"{RULES}\n\n{opening}{'They left. ' * turn}Order {who} is {'un' * turn}paid"
+    )
+    assert "Order 3 is" in last[-1].user_text

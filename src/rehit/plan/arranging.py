@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from rehit.plan.job import Choice, Job
 from rehit.plan.layout import Carrier, Layout, Place, Seat
+from rehit.plan.leads import Lead
 from rehit.plan.learning import Sighting
 from rehit.plan.moves import Mover
 from rehit.plan.reasons import Change, Restraint
@@ -48,7 +49,7 @@ def text_restraint(job: Job, sighting: Sighting, earlier: Earlier, policy: Polic
     return Restraint.SIGNED_UNSEEN if sighting.visit.began_elsewhere else Restraint.NONE
 
 
-def arrange(job: Job, rules: CacheRules, sighting: Sighting) -> Choice:
+def arrange(job: Job, rules: CacheRules, sighting: Sighting, lead: Lead) -> Choice:
     """`rules` are the model's, less any carrier that the user or the upstream has ruled out."""
     prompt, family, previous = job.prompt, sighting.family, sighting.previous
     history = sum([turn.tokens for turn in prompt.turns])
@@ -57,9 +58,12 @@ def arrange(job: Job, rules: CacheRules, sighting: Sighting) -> Choice:
     sealed = bool(sighting.gaps) and (
         any(map(attrgetter("holds_tag"), prompt.turns)) or any(holds_tag(text.text) for text in prompt.system)
     )
-    seats = find_seats(prompt, rules) if sighting.gaps and may_use_input and not sealed else Seats()
+    has_seats = sighting.gaps and may_use_input and not sealed
+    seats = find_seats(prompt, rules, words_are_shared=lead.is_in_newest) if has_seats else Seats()
 
-    mover = Mover(prompt, rules, seats, history, previous.riding if previous else None, sighting.changed)
+    mover = Mover(
+        prompt, rules, seats, history, previous.riding if previous else None, sighting.changed or lead.differing
+    )
     mover.arrange(family, sighting.gaps)
     sighting.visit.riding = mover.riding
     layout = Layout(hoist_instructions=in_instructions and may_use_input and rules.max_markers > 0)

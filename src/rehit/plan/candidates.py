@@ -8,6 +8,7 @@ from rehit.plan.layout import Carrier, Layout, Place
 from rehit.plan.odds import Offer, Offers
 from rehit.prompt import Role
 from rehit.providers.rules import CacheRules
+from rehit.wire import FORMATS
 
 _SYSTEM_BLOCKS = 8
 
@@ -36,7 +37,7 @@ def survey(
     met = offers.meet(prefixes.keys, rules, now)
     continues = any(offer.is_end for offer in met.values())
     places = _places(prefixes, rules, horizon, settled)
-    shared = _shared_head(prefixes, layout) if just_shared else -1
+    shared = shared_head(prefixes, layout) if just_shared else -1
     candidates = []
     for position, kind in sorted(places.items()):
         is_end = position == max(places) and position >= prefixes.head
@@ -64,7 +65,8 @@ def _horizon(prefixes: Prefixes, layout: Layout) -> int:
     turn, carrier = layout.newest.turn, layout.newest.carrier
     if carrier is Carrier.AHEAD_OF_WORDS:
         return prefixes.turn_start(turn) - 1
-    shares_message = carrier is Carrier.AFTER_RESULTS and prefixes.prompt.wire == "anthropic"
+    is_part = FORMATS[prefixes.prompt.wire].text_after_results == "part"
+    shares_message = carrier is Carrier.AFTER_WORDS or (carrier is Carrier.AFTER_RESULTS and is_part)
     return prefixes.turn_ends[turn] - 1 - shares_message
 
 
@@ -97,7 +99,7 @@ def _turn_splits(prefixes: Prefixes) -> list[int]:
     return list(range(prefixes.turn_start(turn), prefixes.turn_ends[turn] - 1))[:_SYSTEM_BLOCKS]
 
 
-def _shared_head(prefixes: Prefixes, layout: Layout) -> int:
+def shared_head(prefixes: Prefixes, layout: Layout) -> int:
     in_turn = [split for split in layout.splits if split.turn >= 0]
     if in_turn:
         return prefixes.turn_start(in_turn[0].turn) + in_turn[0].block

@@ -19,6 +19,8 @@ class Carrier(IntEnum):
     AHEAD_OF_WORDS = 0
     AFTER_RESULTS = 1
     SYSTEM_MESSAGE = 2
+    AFTER_WORDS = 3
+    """For a turn that opens with text that many requests share."""
 
 
 class Move(Struct, frozen=True, array_like=True):

@@ -33,6 +33,7 @@ class Mover:
     was_riding: Mapping[int, int] | None
     """None at the start of a conversation."""
     changed: Set[int]
+    """Since the conversation's last request; at its start, since another that opened with the same long text."""
 
     moves: list[Move] = field(default_factory=list)
     riding: dict[int, int] = field(default_factory=dict)
@@ -109,7 +110,8 @@ class Mover:
             guess = (
                 eager and not slot.has_history and any(turn.role is Role.ASSISTANT for turn in self.prompt.turns[1:])
             )
-            rides = guess or slot.pays_to_ride(self.history, self.rules)
+            is_ahead_of_shared = key in self.changed and slot.tokens < self.history
+            rides = guess or is_ahead_of_shared or slot.pays_to_ride(self.history, self.rules)
         elif key in self.changed:
             rides = key in self.was_riding or slot.tokens <= _TINY_TOKENS or slot.pays_to_ride(self.history, self.rules)
         else:

@@ -13,6 +13,7 @@ from rehit.plan.branches import Branches
 from rehit.plan.candidates import Outlook
 from rehit.plan.job import Choice, Job, Outcome, Plan
 from rehit.plan.layout import UNTOUCHED, Layout, Share
+from rehit.plan.leads import Leads
 from rehit.plan.learning import Learner, Sighting
 from rehit.plan.lifetimes import Upkeep
 from rehit.plan.order import Orderer
@@ -59,6 +60,7 @@ class Planner:
         self._sharing = Sharing(policy)
         self._orderer = Orderer()
         self._branches = Branches()
+        self._leads = Leads()
         self._attempts: Recent[int, Attempt] = Recent(4_000)
         self.accounts = Accounts()
         self._bettor = Bettor(self.accounts, pings=policy.keep_warm)
@@ -155,7 +157,9 @@ class Planner:
         rules = job.rules
         if policy.carrier == "user" or ban.system_messages:
             rules = replace(rules, system_messages=False, extra_system_block=False)
-        return arrange(job, replace(rules, max_markers=0) if ban.markers else rules, sighting)
+        return arrange(
+            job, replace(rules, max_markers=0) if ban.markers else rules, sighting, self._leads.sight(job, sighting)
+        )
 
     def _why_not(self, job: Job) -> Restraint:
         prompt, rules = job.prompt, job.rules

@@ -95,7 +95,9 @@ class Renderer:
             self._frame((*self._insert_message(index + 1, "user", ""), "content"), 0, moves)
             return
         content = (*turn_path(self._draft, self._prompt, index), self._wire.content_field)
-        if isinstance(self._draft.at(content), str):
+        if seat.carrier is Carrier.AFTER_WORDS:
+            as_part(self._draft, self._prompt, content)
+        elif isinstance(self._draft.at(content), str):
             if not self._layout.as_parts or not self._draft.at(content).strip():
                 self._frame(content, 0, moves, after="\n\n")
                 return
@@ -103,7 +105,7 @@ class Renderer:
         elif not self._layout.as_parts and self._is_lone_text(content):
             self._frame((*content, 0, "text"), 0, moves, after="\n\n")
             return
-        position = len(self._draft.at(content)) if seat.carrier is Carrier.AFTER_RESULTS else 0
+        position = 0 if seat.carrier is Carrier.AHEAD_OF_WORDS else len(self._draft.at(content))
         self._frame(self._insert_part(content, position), 0, moves)
 
     def _is_lone_text(self, content: Path) -> bool:

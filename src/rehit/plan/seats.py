@@ -17,7 +17,7 @@ class Seats(NamedTuple):
     """The newest safe turn lies ahead of a tool loop, which a changed value will therefore lose."""
 
 
-def find_seats(prompt: Prompt, rules: CacheRules) -> Seats:
+def find_seats(prompt: Prompt, rules: CacheRules, *, words_are_shared: bool) -> Seats:
     turns = prompt.turns
     opening = last_opening(turns)
     last = next((index for index in range(len(turns) - 1, -1, -1) if turns[index].role in (Role.USER, Role.TOOL)), -1)
@@ -29,7 +29,8 @@ def find_seats(prompt: Prompt, rules: CacheRules) -> Seats:
         return Seats(first, seat)
     if opening < 0:
         return Seats()
-    carrier = Carrier.SYSTEM_MESSAGE if _takes_system_message(prompt, rules, opening) else Carrier.AHEAD_OF_WORDS
+    in_turn = Carrier.AFTER_WORDS if words_are_shared else Carrier.AHEAD_OF_WORDS
+    carrier = Carrier.SYSTEM_MESSAGE if _takes_system_message(prompt, rules, opening) else in_turn
     return Seats(first, Seat(opening, carrier), behind_loop=last > opening)
 
 

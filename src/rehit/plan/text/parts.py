@@ -24,6 +24,7 @@ class _Facts(NamedTuple):
     kind: Line
     is_data: bool
     is_rule: bool
+    introduction: str
 
 
 _line_facts: Recent[int, _Facts] = Recent(20_000)
@@ -107,6 +108,8 @@ def _lines(text: str, span: Span, now: float) -> list[Part]:
         if kind is Line.HEADING and not is_clock(line[0], now):
             heading, pending = line[0], line.start() if pending is None else pending
             continue
+        if kind is Line.LABELLED and not _announces(heading)[1]:
+            heading = facts.introduction or heading
         form, name = _form_under(heading, facts)
         found = [Part(*line.span(), form, name)]
         if at_edge and not in_list:
@@ -120,8 +123,11 @@ def _lines(text: str, span: Span, now: float) -> list[Part]:
 
 
 def _facts(line: str) -> _Facts:
-    return _line_facts.get(hash(line)) or _line_facts.put(
-        hash(line), _Facts(wording.line_kind(line), wording.is_data_line(line), wording.opens_with_directive(line))
+    if known := _line_facts.get(hash(line)):
+        return known
+    kind, is_data = wording.line_kind(line), wording.is_data_line(line)
+    return _line_facts.put(
+        hash(line), _Facts(kind, is_data, wording.opens_with_directive(line), wording.introduction(line))
     )
 
 
@@ -152,6 +158,8 @@ def _heading_above(text: str, position: int) -> str:
         line = text[start : min(end, position)]
         if _facts(line)[0] is Line.HEADING or re.fullmatch(r"\s*<[\w-]+>\s*", line):
             return line
+        if introduction := _facts(line).introduction:
+            return introduction
         if start == 0 or line.lstrip().startswith("</"):
             break
         position = start - 1

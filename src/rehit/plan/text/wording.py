@@ -18,7 +18,7 @@ _HEADING = re.compile(
     r"|[=-]{2,} ?[^=-].{0,60} ?[=-]{2,}|[A-Z][A-Z _]{3,40}"
 )
 _ITEM = re.compile(r"(?:[-*+•·] |\d{1,3}[.)] |\[[^\]]{1,40}\]:? |\||[{}\[\]\"])")
-_LABELLED = re.compile(r"[^\s:：=]{1,40}(?: [^\s:：=.]{1,30}){0,5}(?::\**\s|：| ?= ?)\s*\S")
+_LABELLED = re.compile(r"[^\s:：=]{1,40}(?: [^\s:：=.]{1,30}){0,6}(?::\**\s|：| ?= ?)\s*\S")
 
 _VERBS = (
     "never|always|do not|don't|don’t|please|be|use|avoid|refuse|answer|reply|respond|ignore|make sure|ensure|only"
@@ -41,9 +41,14 @@ _NAMES_RULES = re.compile(
 _NAMES_DATA = re.compile(
     r"memor|recall|remember|summar|profile|context|retriev|document|excerpt|passage|snippet|result|source|histor"
     r"|so far|earlier|previous|facts|notes|status|state\b|record|\bdata|detail|\binfo|environment|\benv\b|relevant"
+    r"|commits|recent|preferences|inventory|zusammenfassung|erinner|r[eé]sum[eé]|mémoire|perfil|profil|kontext"
     r"|about (?:the|this) |기억|메모|요약|프로필|정보|문서|검색|기록|상태|記憶|要約|情報|记忆|摘要|信息",
     re.IGNORECASE,
 )
+_NAMES_ONLY_RULES = re.compile(
+    r"\brules?\b|instruction|guideline|guardrail|restriction|constraint|규칙|지침", re.IGNORECASE
+)
+_INTRODUCES = re.compile(r"\bhere (?:is|are)\b|\bfollowing\b|\bbelow\b|다음은|아래", re.IGNORECASE)
 _FIRST_CLAUSE = re.compile(r"[.!?,;] ")
 _WORD = re.compile(r"[A-Za-z']+|\d+|\S")
 _TURNS_MEANING = frozenset(("not", "no", "never", "always", "cannot", "can't", "don't", "must", "may", "should"))
@@ -83,7 +88,17 @@ def names_rules(name: str) -> bool:
 
 
 def names_data(name: str) -> bool:
-    return _NAMES_DATA.search(name) is not None
+    return _NAMES_DATA.search(name) is not None and not _NAMES_ONLY_RULES.search(name)
+
+
+def introduction(line: str) -> str:
+    """Return the words by which a line that is no heading announces data on the lines after it, if it does."""
+    if line_kind(line) is Line.LABELLED:
+        label, _, value = line.partition(":")
+        words = label[:60] if len(value) > 60 or ". " in value else ""  # Only a paragraph runs on to the next line.
+    else:
+        words = line if len(line) <= 160 and _INTRODUCES.search(line) else ""
+    return words if names_data(words) else ""
 
 
 def has_fixed_wording(one: str, other: str) -> bool:
