@@ -75,7 +75,7 @@ class World:
 
     def __init__(self, upstream=None, **policy):
         self.simulator, self.store, self.upstream = Simulator(RULEBOOK), FlakyStore(), upstream
-        self.now = NOW
+        self.now, self.records = NOW, []
         self.objects = lambda body: None
         self.restart(**policy)
 
@@ -102,7 +102,7 @@ class World:
             exchange.settle(own.status, None, False)
             return Result(own.status, own.body, sent, exchange.restraint)
         answer = answers[-1]
-        exchange.settle(answer.status, answer.usage, answer.signed)
+        self.records.append(exchange.settle(answer.status, answer.usage, answer.signed))
         return Result(answer.status, answer.body, sent, exchange.restraint, exchange.changes)
 
 

@@ -36,6 +36,7 @@ class Config(Struct, frozen=True, kw_only=True):
         Upstream(name=profile, profile=profile, url=url) for profile, url in PUBLIC_URLS.items()
     )
     rules: tuple[Mapping[str, Any], ...] = ()
+    warm: tuple[Mapping[str, Any], ...] = ()
     data_dir: Path = msgspec.field(default_factory=_default_data_dir)
     retention_days: float | None = None
     host: str = "127.0.0.1"
@@ -49,6 +50,7 @@ class Config(Struct, frozen=True, kw_only=True):
     drain_seconds: float = 900
     quiet: bool = False
     verify_every: int = 0
+    capture: Path | None = None
     file: Path | None = None
     """The rehit.toml that was read, if any."""
 
@@ -80,6 +82,13 @@ KEYS = {
     "share": _SWITCH,
     "share_paths": _SWITCH,
     "gemini_cache": _SWITCH,
+    "keep_warm": _SWITCH,
+    "keep_warm_budget": _Key(Annotated[float, Meta(ge=0, le=1e9)], "an amount of USD a day, such as 2.50"),
+    "coalesce": _SWITCH,
+    "coalesce_seconds": _Key(Annotated[float, Meta(gt=0, le=600)], "a number of seconds above 0, up to 600"),
+    "holdout": _Key(Annotated[float, Meta(ge=0, lt=1)], "a share below 100%, such as 10% or 0.1"),
+    "capture": _PATH,
+    "warm": _Key(tuple[dict[str, Any], ...], "[[warm]] tables in rehit.toml"),
     "slot": _Key(tuple[str, ...], "a list of patterns", "slots", r"[\r\n]+"),
     "keep": _Key(tuple[str, ...], "a list of patterns", "keep", r"[\r\n]+"),
     "upstream": _Key(tuple[str | dict[str, Any], ...], "PROFILE=URL or [[upstream]] tables", "upstreams", r"[\s,]+"),
@@ -183,7 +192,7 @@ def _convert(key: str, value: Any) -> Any:
     if spec.separator and isinstance(value, str):
         value = [value]
     try:
-        converted = msgspec.convert(value, spec.type, strict=False)
+        converted = msgspec.convert(_as_share(value) if key == "holdout" else value, spec.type, strict=False)
     except msgspec.ValidationError:
         shown = "" if spec is _TOKEN or key == "upstream" else f", not {value!r}"  # These may hold a secret.
         raise UserError(f"expected {spec.expected}{shown}") from None
@@ -196,6 +205,11 @@ def _convert(key: str, value: Any) -> Any:
 
         compile_spans(converted)
     return converted
+
+
+def _as_share(value: Any) -> Any:
+    number = re.fullmatch(r"\s*(\d*\.?\d+)\s*(%?)\s*", value) if isinstance(value, str) else None
+    return float(number[1]) / (100 if number[2] else 1) if number else value
 
 
 def _upstreams(entries: Iterable[str | dict[str, Any]]) -> tuple[Upstream, ...]:

@@ -46,8 +46,15 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Implies `share`."""
     keep_warm: bool = False
     """Renew entries with pings of our own while that is expected to pay."""
+    keep_warm_budget: float = 1.0
+    """USD a day for those pings."""
+    coalesce: bool = False
+    """Hold parallel requests on one cold prefix until the first one's response starts."""
+    coalesce_seconds: float = 10.0
     gemini_cache: bool = False
     """Keep the system prompt and tools in a `cachedContents` object where that pays."""
+    holdout: float = 0.0
+    """The share of conversations that go out untouched, to compare bills with."""
     slots: tuple[str, ...] = ()
     """Spans of the system prompt that vary, each `tag:NAME`, `heading:TEXT` or `regex:PATTERN`."""
     keep: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from msgspec import Struct
 Json = Any
 Path = tuple[str | int, ...]
 WireName = Literal["anthropic", "chat", "responses", "gemini"]
-RecordKind = Literal["request", "storage", "ping", "probe"]
+RecordKind = Literal["request", "storage", "ping", "warm", "probe"]
 
 CONTEXT_TAG = re.compile(r"[<＜][\s/\u200b-\u200d]{0,8}context(?![\w-])", re.IGNORECASE)
 """Our block's tag, opening or closing, and what a model could take for it."""
@@ -130,6 +130,18 @@ class Head(Struct, frozen=True, gc=False):
     """What writing it cost beyond reading it, in USD."""
 
 
+class Trial(Struct, frozen=True, gc=False):
+    """A request's part in `--holdout` or `--mode observe`."""
+
+    arm: Literal["", "rehit", "holdout"] = ""
+    conversation: str = ""
+    """The unit that was drawn. Unlike the planner's name for it, this outlives the process."""
+    uncached_cost: float | None = None
+    """Estimate of the caller's own prompt with no cache, in USD."""
+    optimized_input_cost: float | None = None
+    """In observe mode: estimate of `input_cost` under `optimize`."""
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """What the ledger keeps of one request. It holds no prompt text and no key."""
 
@@ -144,6 +156,8 @@ class Record(Struct, frozen=True, kw_only=True):
     scope: str
     scope_name: str = ""
     """Of the configured set of credentials, if the scope is one."""
+    label: str = ""
+    """The caller's own name for its app or team."""
     head: Head | None = None
     family: str
     conversation: str
@@ -160,5 +174,19 @@ class Record(Struct, frozen=True, kw_only=True):
     """What was changed and why, as `plan.reasons.Change` values. Empty if the original bytes went out."""
     restraint: str
     """Why nothing, or not more, was changed, as a `plan.reasons.Restraint` value. Empty if nothing held us back."""
+    pings_saved: float = 0.0
+    """Estimate of the USD that earlier pings took off this request, before their own cost."""
+    pings_would_save: float = 0.0
+    """With pings off: the same, less what they would have cost since the last record."""
+    miss_cause: str = ""
+    """Why it read less than it could have, as a `diagnose.causes.Cause` value. Empty for no miss."""
+    miss_path: str = ""
+    """Where, in the request as it was sent, such as `messages[3].content[0]`."""
+    miss_tokens: int = 0
+    miss_cost: float | None = None
+    """What not reading `miss_tokens` cost, in USD. None for no miss, or where the price is unknown."""
+    miss_at: int = 0
+    """Tokens into the prompt at which the prefix broke."""
+    trial: Trial = Trial()
     verdict: str = ""
     """Of a probe: `original` or `rewritten`, then `-right` or `-wrong`."""

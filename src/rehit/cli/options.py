@@ -13,6 +13,7 @@ ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Settings file. By default ./rehit.toml, if it exists.")
 ]
 DataDir = Annotated[Path | None, typer.Option("--data-dir", metavar="DIR", help="Folder for the ledger and layouts.")]
+HtmlFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the dashboard as one self-contained page.")]
 Upstreams = Annotated[
     list[str] | None,
     typer.Option(
@@ -65,6 +66,41 @@ SharePaths = Annotated[
         help="Experimental: --share, and placeholders for machine paths in tools and the system prompt.",
         rich_help_panel=_POLICY,
     ),
+]
+KeepWarm = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep-warm/--no-keep-warm",
+        help="Renew entries through a pause with billed pings, while that is expected to pay.",
+        rich_help_panel=_POLICY,
+    ),
+]
+KeepWarmBudget = Annotated[
+    float | None,
+    typer.Option(metavar="USD", help="Most to spend on pings a day, 1 by default.", rich_help_panel=_POLICY),
+]
+Coalesce = Annotated[
+    bool | None,
+    typer.Option(
+        "--coalesce/--no-coalesce",
+        help="Hold parallel requests on one cold prefix until the first one's response starts.",
+        rich_help_panel=_POLICY,
+    ),
+]
+CoalesceSeconds = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Longest such wait, 10 by default.", rich_help_panel=_POLICY)
+]
+Holdout = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARE",
+        help="Leave this share of conversations untouched, such as 10%, to compare bills with and without rehit.",
+        rich_help_panel=_POLICY,
+    ),
+]
+Capture = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Append requests, prompt text included, to a log for replay, explain and check."),
 ]
 Slots = Annotated[
     list[str] | None,

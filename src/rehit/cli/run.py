@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Whatever follows the command's name is the command's, with or without `--`.
 CONTEXT = {"allow_interspersed_args": False}
-_ARRANGING = ("mode", "carrier", "rewrite_signed", "share", "share_paths", "slots", "keep")
+_ARRANGING = ("mode", "carrier", "rewrite_signed", "share", "share_paths", "holdout", "slots", "keep")
 
 
 def run(
@@ -37,6 +37,8 @@ def run(
     keep_warm_budget: options.KeepWarmBudget = None,
     coalesce: options.Coalesce = None,
     coalesce_seconds: options.CoalesceSeconds = None,
+    holdout: options.Holdout = None,
+    capture: options.Capture = None,
     slot: options.Slots = None,
     keep: options.Keep = None,
 ) -> None:
@@ -69,6 +71,7 @@ def _trusted_settings(context: typer.Context) -> tuple[Config, list[str]]:
 
 def _tell(ending: "Ending", notes: list[str], quiet: bool) -> None:
     from rehit.report.text import plain_console, print_summary
+    from rehit.report.trial_text import print_trial
 
     if not ending.arrived:
         _say("warning: no request arrived. The command made none, or sent them to a base URL of its own.")
@@ -79,6 +82,7 @@ def _tell(ending: "Ending", notes: list[str], quiet: bool) -> None:
         console.file = sys.stderr
         console.print("\nrehit, for this run", style="bold")
         print_summary(ending.summary, console)
+        print_trial(ending.summary.observed, ending.summary.holdout, console)
     for note in (*notes, *ending.notes):
         _say(note)
 

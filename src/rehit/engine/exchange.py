@@ -6,15 +6,22 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from msgspec import structs
+
 from rehit.dedup.stateful import KeptPrompts
+from rehit.engine.coalescing import Flight, Flights
 from rehit.engine.explicit import CacheUse, ExplicitCaches
 from rehit.engine.heads import head_of
 from rehit.engine.layouts import Doing, Layouts
+from rehit.engine.pings import Kept, Pings
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
+from rehit.engine.shadow import Shadow
 from rehit.engine.spending import Spend
 from rehit.engine.stateful import send_to_stateful
+from rehit.engine.trial import enrol, shadowed, with_size
 from rehit.errors import UnreadableError
+from rehit.labels import label_in
 from rehit.plan.job import Job, Outcome, Plan
 from rehit.plan.late_system import carry_system_turns, would_be_refused
 from rehit.plan.layout import UNTOUCHED, Layout
@@ -23,13 +30,13 @@ from rehit.plan.reasons import Change, Restraint
 from rehit.plan.signed import drops_unbound
 from rehit.plan.text.spans import joined
 from rehit.policy import Policy
-from rehit.prompt import Record, Usage
+from rehit.prompt import Record, Trial, Usage
 from rehit.providers.prices import cost_of
 from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 from rehit.scopes import is_subscription, scope_of, set_of
-from rehit.steps import Ask, Load, Reply, Request, Save, Send, Store, drive, drive_async, unanswered
+from rehit.steps import Ask, Load, Reply, Request, Save, Send, Store, Wait, drive, drive_async, unanswered
 from rehit.wire import FORMATS, model_in, reading
 from rehit.wire.edits import Draft, Edit
 
@@ -51,7 +58,11 @@ class Engine:
         self.lock = threading.Lock()
         self.kept_prompts = KeptPrompts()
         self.explicit_caches = ExplicitCaches(self.label, self.lock)
+        self.flights = Flights(self.planner.accounts.sent, self.lock)
+        self.pings = Pings(policy.keep_warm_budget, self.planner.accounts.sent, self.label, self.lock)
         self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
+        # Without a store that lasts there is no ledger for its estimates.
+        self.shadow = Shadow(self._optimizer) if policy.mode == "observe" and durable else None
 
     def exchange(self, request: Request, clock: Callable[[], float]) -> "Exchange":
         return Exchange(self, request, clock)
@@ -59,6 +70,12 @@ class Engine:
     def label(self, text: str) -> str:
         """Return a short name for a text, which only the holder of the secret can link to it."""
         return hmac.digest(self.secret, text.encode(errors="replace"), "sha256")[:12].hex()
+
+    def _optimizer(self) -> "Engine":
+        """A shadow can neither spend nor wait."""
+        policy = structs.replace(self.policy, mode="optimize", holdout=0.0)
+        policy = structs.replace(policy, keep_warm=False, coalesce=False, gemini_cache=False)
+        return Engine(policy, self.rulebook, self.secret)
 
 
 class Exchange:
@@ -70,6 +87,11 @@ class Exchange:
         self._sending: Sending | None = None
         self._restraint = Restraint.NONE
         self._cache: CacheUse | None = None
+        self._flight: Flight | None = None
+        self._waited = 0.0
+        self._trial = Trial()
+        self._met: list[Kept] | None = None
+        """The upkeep that this request took over; None if it is to have none itself."""
         self.spends: list[Spend] = []
         """What rehit spent of its own accord. A driver records `spend.record(...)` for each, after `settle`."""
 
@@ -105,6 +127,10 @@ class Exchange:
         """The body as it was planned, with its system prompt and tools in it. None for the caller's own."""
         return self._plan.body if self._plan else None
 
+    @property
+    def planned(self) -> tuple[Job, Plan] | None:
+        return (self._sending.job, self._plan) if self._sending and self._plan else None
+
     def run(
         self, store: Store, send: Callable[[bytes | None], Reply], ask: Callable[[Ask], Reply] = unanswered
     ) -> Reply | None:
@@ -123,6 +149,20 @@ class Exchange:
     def steps(self) -> Steps:
         """Return None if the last response is to be relayed, or else an error of our own to answer with."""
         try:
+            return (yield from self._steps())
+        finally:
+            self._release_waiters()
+
+    def rehearse(self) -> tuple[Job, Plan]:
+        """Teach the planner a request that is not to be sent, and return how one like it would be arranged."""
+        job = self._read().job
+        if restraint := self._only_observed(job):
+            return job, Plan.original(job, restraint)
+        with self._engine.lock:
+            return job, self._engine.planner.rehearse(job)
+
+    def _steps(self) -> Steps:
+        try:
             sending = self._sending = self._read()
         except Exception as error:
             self._restraint = Restraint.UNREADABLE if isinstance(error, UnreadableError) else _failed(error)
@@ -134,6 +174,7 @@ class Exchange:
         if self.restraint == Restraint.STATEFUL and self._engine.policy.mode == "optimize":
             yield from send_to_stateful(sending, self._engine.kept_prompts)
             return None
+        yield from self._wait_for_writer()
         self._cache = self._explicit_cache(sending)
         reply = yield from sending.send(self._cache)
         if sending.is_accepted or sending.plan is None:
@@ -148,12 +189,14 @@ class Exchange:
         """Take in how the exchange ended. `signed` says whether the reply held signed reasoning."""
         rules, now = self._rules, self._started
         planned = self._sending.planned if self._sending else None
+        if self._flight:
+            self._engine.flights.land(self._flight, self._clock())
         direct = self._learn(status, usage, signed)
         if self._cache and self._sending and usage and direct and status < 300:
             direct = self._cache.settle(usage, direct, self._sending.answered_at)
         cost = cost_of(usage, rules, now) if usage else None
         direct_cost = cost_of(direct, rules, now) if usage and direct else None
-        return Record(
+        record = Record(
             time=now,
             duration=self._clock() - now,
             upstream=self._request.upstream.name,
@@ -162,6 +205,7 @@ class Exchange:
             model=rules.model,
             scope=self._scope,
             scope_name=set_of(self._request),
+            label=label_in(self._request.headers),
             head=head_of(self._plan.prefixes, usage, rules, self._engine.secret, now) if self._plan and usage else None,
             family=planned.sighting.family.label if planned else "",
             conversation=planned.sighting.visit.conversation if planned else "",
@@ -173,6 +217,7 @@ class Exchange:
             changes=self.changes,
             restraint=self.restraint,
         )
+        return self._with_upkeep(self._with_trial(record, signed))
 
     @property
     def _plan(self) -> Plan | None:
@@ -213,15 +258,66 @@ class Exchange:
             if self._could_break_unnoticed(sending):
                 self._restraint = Restraint.STORE
                 return STORE_UNREADABLE
-            yield from self._claim(sending, sending.arrange())
+            if (policy := self._engine.policy).holdout and policy.mode != "drain":
+                self._trial = yield from enrol(self._request, sending, self._engine.secret, policy.holdout)
+                if sending.plan:
+                    return ""
+            layout = sending.arrange()
+            self._announce(sending)
+            yield from self._claim(sending, layout)
         except Exception as error:
             self._restraint, sending.plan = _failed(error), None
             return "" if restraint else (yield from self._fall_back(sending))
         return ""
 
+    def _announce(self, sending: Sending) -> None:
+        """This comes ahead of any step, so that the next request to be planned knows of this one."""
+        engine = self._engine
+        if sending.planned and engine.policy.mode != "drain":
+            self._met = engine.pings.arrive(sending.job, sending.planned)
+            if engine.policy.coalesce:
+                self._flight = engine.flights.board(sending.job, sending.planned.plan)
+
+    def _wait_for_writer(self) -> Doing[None]:
+        ahead = self._flight.ahead if self._flight else None
+        # On a virtual clock, a response may be known to start at a time that is still to come.
+        if ahead and not (ahead.done() and ahead.result() <= self._clock()):
+            yield Wait(ahead, self._engine.policy.coalesce_seconds)
+            self._waited = self._clock() - self._started
+
+    def _release_waiters(self) -> None:
+        if self._flight and self._sending and self._sending.is_accepted:
+            self._engine.flights.start(self._flight, self._sending.answered_at)
+        elif self._flight:
+            self._engine.flights.land(self._flight, self._clock())
+
+    def _with_trial(self, record: Record, signed: bool) -> Record:
+        sending, shadow = self._sending, self._engine.shadow
+        try:
+            if sending and shadow:
+                return structs.replace(record, trial=shadowed(shadow, self._request, sending, record, signed))
+            if sending and self._trial.arm:
+                return structs.replace(record, trial=with_size(self._trial, sending))
+        except Exception as error:
+            _failed(error)
+        return record
+
+    def _with_upkeep(self, record: Record) -> Record:
+        sending = self._sending
+        if self._met is None or not (sending and sending.planned and sending.plan) or not 200 <= record.status < 300:
+            return record
+        if Change.EXPLICIT_CACHE in record.changes:
+            return record
+        sent = structs.replace(self._request, body=sending.plan.body or sending.job.body)
+        try:
+            return self._engine.pings.settle(sending.job, sending.planned, sent, record, self._met)
+        except Exception as error:
+            _failed(error)
+            return record
+
     def _explicit_cache(self, sending: Sending) -> CacheUse | None:
         policy = self._engine.policy
-        if not policy.gemini_cache or policy.mode != "optimize" or sending.plan is None:
+        if not policy.gemini_cache or policy.mode != "optimize" or sending.plan is None or self._trial.arm == "holdout":
             return None
         try:
             return self._engine.explicit_caches.use_for(self._request, sending.job, sending.plan, self.spends)
@@ -263,7 +359,7 @@ class Exchange:
             return usage
         probe = cost_of(_PRICE_PROBE, self._rules, self._started)
         price = probe.input / _PRICE_PROBE.input_tokens if probe else None
-        outcome = Outcome(200 <= status < 300, sending.answered_at, usage, signed, price)
+        outcome = Outcome(200 <= status < 300, sending.answered_at, usage, signed, price, self._waited)
         try:
             sending.planned.plan = sending.plan or Plan.original(sending.job, self._restraint)
             with self._engine.lock:

@@ -7,6 +7,9 @@ NAME = "system-prompt-dedup"
 STATS_FILE = "dedup-stats.jsonl"
 
 
+def agent_folder() -> Path:
+    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
+
+
 def extension_folder() -> Path:
-    agent = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
-    return agent / "extensions" / NAME
+    return agent_folder() / "extensions" / NAME

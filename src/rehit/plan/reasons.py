@@ -25,6 +25,7 @@ class Restraint(StrEnum):
     NONE = ""
     UNREADABLE = "unreadable"
     MODE = "mode"
+    HOLDOUT = "holdout"
     SUBSCRIPTION = "subscription"
     PROVIDER_HISTORY = "provider-history"
     MAY_BE_STORED = "may-be-stored"
@@ -64,6 +65,7 @@ MEANINGS: dict[str, str] = {
     Change.POOLED_KEY: "replaced a per-session prompt_cache_key with one that a team has in common",
     Restraint.UNREADABLE: "the body could not be read, so it went out as it came",
     Restraint.MODE: "--mode does not allow more",
+    Restraint.HOLDOUT: "--holdout drew this conversation, so it went out as it came",
     Restraint.SUBSCRIPTION: "subscription logins are only observed",
     Restraint.PROVIDER_HISTORY: "the provider keeps this conversation's history",
     Restraint.MAY_BE_STORED: "a value moved into `input` could stay in stored history; send store: false",

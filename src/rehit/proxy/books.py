@@ -11,7 +11,9 @@ from rehit.engine.spending import Spend
 from rehit.prompt import Record
 from rehit.providers import prices
 from rehit.providers.rulebook import Rulebook
+from rehit.proxy.capture import Capture
 from rehit.proxy.logs import log, log_exchange, log_fault
+from rehit.proxy.observing import warn_of_layouts
 from rehit.proxy.sampling import Sampler
 from rehit.steps import Load, Save, StoreError
 from rehit.store.layouts import SqliteStore
@@ -25,6 +27,9 @@ _SWITCH_WHILE_LOADING = 0.0002
 class Books:
     def __init__(self, config: Config) -> None:
         rulebook = Rulebook(config.rules)
+        self.capture = Capture(config.capture) if config.capture else None
+        if config.policy.mode == "observe":
+            warn_of_layouts(config.data_dir)
         self._store: SqliteStore | MemoryStore
         try:
             self._store, secret = open_folder(config.data_dir)
@@ -35,7 +40,7 @@ class Books:
         self._ledger = Ledger(config.data_dir, config.retention_days)
         self.listeners: list[Callable[[Record], None]] = [self._ledger.add]
         self.holder = Holder()
-        self.sampler = Sampler(config.verify_every, self._record)
+        self.sampler = Sampler(config.verify_every, self.record)
         self._priced = False
         self._unsettled: list[tuple[Callable[[], Record], str, Sequence[Spend]]] = []
 
@@ -64,10 +69,12 @@ class Books:
 
     def close(self) -> None:
         self._settle_waiting()
+        if self.capture:
+            self.capture.close()
         self._ledger.close()
         self._store.close()
 
-    def _record(self, record: Record) -> None:
+    def record(self, record: Record) -> None:
         for listener in self.listeners:
             listener(record)
 
@@ -79,7 +86,7 @@ class Books:
             except Exception as error:  # One lost row must not cost the others.
                 log_fault("recording a request", error)
             else:
-                self._record(record)
+                self.record(record)
                 for spend in spends:
-                    self._record(spend.record(record))
+                    self.record(spend.record(record))
                 log_exchange(record, ending)

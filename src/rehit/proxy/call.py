@@ -40,6 +40,7 @@ class Call:
         self._exchange: Exchange | None = None
         self._tap: Tap | None = None
         self._sample: Callable[[Record], None] | None = None
+        self._capture: Callable[[Record], None] | None = None
         self._status = 0
         self._ending = ""
         self._ended_at = 0.0
@@ -105,6 +106,7 @@ class Call:
 
         ask = partial(client.ask, route=route, query=request.query, headers=headers)
         self._sample = partial(books.sampler.consider, request, exchange, ask=ask)
+        self._capture = partial(books.capture.add, request) if books.capture else None
         own = await exchange.run_async(books.run, send, ask)
         outcome = outcome_of(exchange.changes, exchange.restraint)
         if own:
@@ -148,6 +150,8 @@ class Call:
         watcher = self._tap.watcher
         watcher.close()
         record = self._exchange.settle(self._status, watcher.usage, watcher.signed)
+        if self._capture:
+            self._capture(record)
         if self._sample:
             self._sample(record)
         return record

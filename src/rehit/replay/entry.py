@@ -73,13 +73,15 @@ def time_of(fields: Fields) -> tuple[float | None, Clock]:
     return moment.replace(tzinfo=UTC).timestamp(), "a time with no zone"
 
 
-def line_of(entry: Entry) -> bytes:
+def line_of(entry: Entry, usage: Json = None) -> bytes:
     """Write an entry as a log line. The query and most headers are left out, since they may hold a key."""
     head: Json = {"time": entry.time, "session": entry.session, "path": entry.path.partition("?")[0]}
     if entry.scope:
         head["scope"] = entry.scope
     if headers := {name: entry.headers[name] for name in _WRITTEN_HEADERS if name in entry.headers}:
         head["headers"] = headers
+    if usage:
+        head["usage"] = usage
     return b'%b,"body":%b}\n' % (compact(head)[:-1], _on_one_line(entry.body))
 
 

@@ -1,21 +1,20 @@
-"""Sums the ledger. It only reads, so it works while a proxy writes."""
+"""Sums the ledger."""
 
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from rehit.errors import UserError
 from rehit.plan.reasons import MEANINGS, Restraint
+from rehit.report.losses import Loss, read_losses
+from rehit.report.reading import reading
+from rehit.report.trial import Holdout, Observed
+from rehit.report.window import ALL_TIME, Window
 from rehit.report.workspaces import ScopeTotals, read_scopes
-from rehit.steps import StoreError
-from rehit.store.database import schema_version
-from rehit.store.ledger_schema import LEDGER_FILE, MIGRATIONS
 
 
 class Totals(Struct, frozen=True, kw_only=True):
@@ -64,16 +63,31 @@ class Sampled(Struct, frozen=True):
     rewritten: int
 
 
+class Pinging(Struct, frozen=True):
+    pings: int
+    cost: float | None
+    saved: float | None
+    """By pings, net of their cost."""
+    would_save: float | None
+    """What --keep-warm would have saved, net, on the requests that ran without it."""
+
+
 class Summary(Totals, frozen=True, kw_only=True):
     models: list[ModelTotals]
     changes: list[Reason]
     restraints: list[Reason]
+    causes: list[Loss]
+    lost: float | None
+    """To those causes."""
     own_spending: list[Spending]
+    keep_warm: Pinging
     verify: Sampled
     scopes: list[ScopeTotals]
     duplicate_cost: float | None
     """Of writing tools and a system prompt while another scope held them."""
-    estimated: tuple[str, ...] = ("direct_input_cost", "saved", "duplicate_cost")
+    observed: Observed | None = None
+    holdout: Holdout | None = None
+    estimated: tuple[str, ...] = ("direct_input_cost", "saved", "lost", "duplicate_cost", "keep_warm.saved", "keep_warm.would_save", "observed.would_save")
     """The figures that do not come from a provider's usage."""
 
 
@@ -95,47 +109,45 @@ class _Group(NamedTuple):
     input_cost: float | None
     direct_input_cost: float | None
     saved: float | None
+    pings_saved: float
+    pings_would_save: float
 
 
 # The order of the grouping is that of the index `requests_by_outcome`.
 _GROUPS = """
     SELECT kind, model, changes, restraint, verdict, status, count(*), count(input_tokens), count(cost),
         total(input_tokens), total(cache_read_tokens), total(cache_write_tokens), total(output_tokens),
-        sum(cost), sum(input_cost), sum(direct_input_cost), sum(direct_input_cost - input_cost)
+        sum(cost), sum(input_cost), sum(direct_input_cost), sum(direct_input_cost - input_cost),
+        total(pings_saved), total(pings_would_save)
     FROM requests GROUP BY kind, model, changes, restraint, verdict, status
 """
 
 
-def summarise(data_dir: Path) -> Summary:
+def summarise(*data_dirs: Path, window: Window = ALL_TIME) -> Summary:
     """A folder without a ledger has seen no requests. Raises `UserError` for a ledger that cannot be read."""
-    path = Path(data_dir).absolute() / LEDGER_FILE
-    try:
-        groups, scopes = _read(path)
-    except FileNotFoundError:
-        groups, scopes = [], []
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (sqlite3.Error, StoreError) as error:
-        raise UserError(f"cannot read {path}: {error}") from None
+    with reading(data_dirs, window) as ledger:
+        return _summary_of(ledger)
+
+
+def _summary_of(ledger: sqlite3.Connection) -> Summary:
+    groups = [_Group(*row) for row in ledger.execute(_GROUPS)]
+    scopes, causes = read_scopes(ledger), read_losses(ledger)
     asked = _callers(groups)
     return Summary(
         **asdict(_totals(groups)),
         models=_by_model(groups),
         changes=_reasons((change, group.requests) for group in asked for change in set(group.changes.split(","))),
         restraints=_reasons((group.restraint, group.requests) for group in asked),
+        causes=causes,
+        lost=_money([loss.cost for loss in causes]),
         own_spending=_spending(groups),
         scopes=scopes,
         duplicate_cost=_money([scope.duplicate_cost for scope in scopes if scope.duplicate_writes]),
+        keep_warm=_pinging(groups),
         verify=_sampled(groups),
+        observed=observed,
+        holdout=holdout,
     )
-
-
-def _read(path: Path) -> tuple[list[_Group], list[ScopeTotals]]:
-    path.stat()  # SQLite would not say why a file cannot be opened.
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-        if schema_version(connection, MIGRATIONS) == 0:
-            return [], []
-        return [_Group(*row) for row in connection.execute(_GROUPS)], read_scopes(connection)
 
 
 def _callers(groups: Iterable[_Group]) -> list[_Group]:
@@ -149,6 +161,13 @@ def _spending(groups: Sequence[_Group]) -> list[Spending]:
         Spending(kind, sum(group.requests for group in own), _money([group.cost for group in own]))
         for kind, own in by_kind.items()
     ]
+
+
+def _pinging(groups: Sequence[_Group]) -> Pinging:
+    pings = [group for group in groups if group.kind == "ping"]
+    saved = _money([*(group.pings_saved for group in groups), *(group.saved for group in pings)])
+    would_save = _money([group.pings_would_save for group in groups])
+    return Pinging(sum(group.requests for group in pings), _money([group.cost for group in pings]), saved, would_save)
 
 
 def _sampled(groups: Sequence[_Group]) -> Sampled:

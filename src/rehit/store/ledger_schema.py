@@ -20,6 +20,7 @@ MIGRATIONS = (
             model TEXT NOT NULL,
             scope TEXT NOT NULL,
             scope_name TEXT NOT NULL,
+            label TEXT NOT NULL,
             family TEXT NOT NULL,
             conversation TEXT NOT NULL,
             status INTEGER NOT NULL,
@@ -42,12 +43,24 @@ MIGRATIONS = (
             miss_tokens INTEGER NOT NULL,
             miss_cost REAL,
             miss_at INTEGER NOT NULL,
+            arm TEXT NOT NULL,
+            trial_conversation TEXT NOT NULL,
+            uncached_cost REAL,
+            optimized_input_cost REAL,
             changes TEXT NOT NULL,
             restraint TEXT NOT NULL,
             verdict TEXT NOT NULL
         )""",
-        "CREATE INDEX requests_by_time ON requests (time)",
-        "CREATE INDEX requests_by_miss ON requests (miss_cause, miss_path) WHERE miss_cause != ''",
+        # These three hold all that the dashboard's charts, causes and breakdowns sum.
+        """CREATE INDEX requests_by_time ON requests (
+            time, kind, input_tokens, cache_read_tokens, input_cost, direct_input_cost, miss_cost
+        )""",
+        """CREATE INDEX requests_by_miss ON requests (miss_cause, miss_path, time, miss_tokens, miss_cost)
+            WHERE miss_cause != ''""",
+        """CREATE INDEX requests_by_source ON requests (
+            scope, upstream, scope_name, kind, model, family, label, time,
+            input_tokens, cache_read_tokens, cache_write_tokens, cost, input_cost, direct_input_cost, miss_tokens, miss_cost
+        )""",
         # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
         """CREATE INDEX requests_by_outcome ON requests (
             kind, model, changes, restraint, verdict, status, time,
@@ -57,14 +70,19 @@ MIGRATIONS = (
         """CREATE INDEX requests_by_scope ON requests (
             scope, upstream, scope_name, kind, input_tokens, cache_read_tokens, cost
         )""",
+        """CREATE INDEX requests_by_arm ON requests (arm, trial_conversation, time, kind, input_cost, uncached_cost)
+            WHERE arm != ''""",
+        """CREATE INDEX requests_observed ON requests (time, kind, input_cost, optimized_input_cost)
+            WHERE optimized_input_cost IS NOT NULL""",
         "CREATE INDEX requests_by_head ON requests (head, scope) WHERE head IS NOT NULL",
     ),
 )
 
-_NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "scope_name", "family", "conversation")
+_NAMES = ("kind", "upstream", "profile", "wire", "model", "scope", "scope_name", "label", "family", "conversation")
 _COSTS = ("cost", "input_cost", "direct_input_cost", "pings_saved", "pings_would_save")
 _HEAD = ("head", "head_expires", "head_written_tokens", "head_cost")
 _MISS = ("miss_cause", "miss_path", "miss_tokens", "miss_cost", "miss_at")
+_TRIAL = ("arm", "trial_conversation", "uncached_cost", "optimized_input_cost")
 _COLUMNS = (
     "time",
     "duration",
@@ -74,6 +92,7 @@ _COLUMNS = (
     *_COSTS,
     *_HEAD,
     *_MISS,
+    *_TRIAL,
     "changes",
     "restraint",
     "verdict",
@@ -89,7 +108,7 @@ Row = tuple[str | float | None, ...]
 
 def row_of(record: Record) -> Row:
     names = (_storable(getattr(record, name)) for name in _NAMES)
-    outcome = (",".join(record.changes), str(record.restraint), record.verdict)
+    outcome = (*astuple(record.trial), ",".join(record.changes), str(record.restraint), record.verdict)
     return (record.time, record.duration, *names, record.status, *_bill(record), *_miss(record), *outcome)
 
 

@@ -1,0 +1,32 @@
+"""The flags of `rehit report` that choose transcripts."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rehit.config import Config
+
+if TYPE_CHECKING:
+    from rehit.transcripts.summary import Transcripts
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--transcripts",
+        metavar="PATH",
+        help="A transcript of Claude Code or Pi, or a folder of them. By default their usual folders.",
+    ),
+]
+Skip = Annotated[bool, typer.Option("--no-transcripts", help="Do not look in the usual folders.")]
+
+
+def chosen(context: typer.Context, settings: Config) -> "Transcripts | None":
+    """Someone who names a data folder is asking about that ledger, not about their own sessions."""
+    from rehit.providers.rulebook import Rulebook
+    from rehit.transcripts.summary import read_transcripts
+
+    flags = context.params
+    is_named = flags["data_dir"] or settings.data_dir != Config().data_dir
+    named = [Path(path) for path in flags["transcripts"] or ()]
+    return read_transcripts(named, Rulebook(settings.rules), or_usual=not (is_named or flags["no_transcripts"]))

@@ -1,0 +1,1 @@
+"""Reads the usage in the transcripts that coding agents keep. No prompt text is kept or shown."""
