@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rehit.engine.warming import Warmed
     from rehit.errors import UserError
     from rehit.kit.builder import PromptBuilder
     from rehit.kit.time_tool import TimeTool
@@ -11,8 +12,21 @@ if TYPE_CHECKING:
     from rehit.sdk.api import stats, wrap
     from rehit.sdk.figures import Stats
     from rehit.steps import Store, StoreError
+    from rehit.warming.api import warm
 
-__all__ = ["PromptBuilder", "Record", "Stats", "Store", "StoreError", "TimeTool", "UserError", "stats", "wrap"]
+__all__ = [
+    "PromptBuilder",
+    "Record",
+    "Stats",
+    "Store",
+    "StoreError",
+    "TimeTool",
+    "UserError",
+    "Warmed",
+    "stats",
+    "warm",
+    "wrap",
+]
 
 _HOMES = {
     "PromptBuilder": "rehit.kit.builder",
@@ -22,7 +36,9 @@ _HOMES = {
     "StoreError": "rehit.steps",
     "TimeTool": "rehit.kit.time_tool",
     "UserError": "rehit.errors",
+    "Warmed": "rehit.engine.warming",
     "stats": "rehit.sdk.api",
+    "warm": "rehit.warming.api",
     "wrap": "rehit.sdk.api",
 }
 

@@ -1,6 +1,7 @@
 """For commands that call a provider themselves: the user's key, and a small blocking sender."""
 
 import os
+import re
 from collections.abc import Mapping
 from email.message import Message
 from http.client import HTTPException
@@ -38,19 +39,27 @@ class Response(NamedTuple):
 
 
 def headers_for(upstream: Upstream, wire: WireName, logged: Mapping[str, str] = {}) -> dict[str, str]:
-    """Return all that a request needs. Of the `logged` headers only the API's version and betas are kept."""
+    """Return all that a request needs."""
+    return api_headers(wire, logged) | key_header(upstream.profile, wire)
+
+
+def api_headers(wire: WireName, logged: Mapping[str, str]) -> dict[str, str]:
+    """Of the `logged` headers only the API's version and betas are kept."""
     headers = {"content-type": "application/json"}
     if wire == "anthropic":
         headers["anthropic-version"] = "2023-06-01"
         headers |= {name: logged[name] for name in ("anthropic-version", "anthropic-beta") if name in logged}
-    return headers | key_header(upstream.profile, wire)
+    return headers
 
 
-def key_header(profile: Profile, wire: WireName) -> dict[str, str]:
-    """Read the key from the provider's usual variable. A local engine or an unknown host is never sent one."""
-    if profile not in _KEYS:
+def key_header(profile: Profile, wire: WireName, named: str | None = None) -> dict[str, str]:
+    """Read the key from the `named` variable or the provider's usual one, which no other kind of host is sent."""
+    if profile not in _KEYS and not named:
         return {}
-    variables, carrier = _KEYS[profile]
+    if named and not re.fullmatch(r"[A-Za-z_]\w{0,63}", named, re.ASCII):  # It may be the key itself, so is not shown.
+        raise UserError("expected the name of a variable that holds the key, such as TEAM_API_KEY")
+    usual, carrier = _KEYS.get(profile, ((), _BEARER))
+    variables = (named,) if named else usual
     for variable in variables:
         if key := os.environ.get(variable, "").strip():
             if not (key.isascii() and key.isprintable()):
@@ -77,13 +86,19 @@ class _AsItCame(HTTPErrorProcessor):
 
 
 def send(
-    url: str, headers: Mapping[str, str], body: bytes, *, method: str = "POST", ca_bundle: Path | None = None
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    *,
+    method: str = "POST",
+    ca_bundle: Path | None = None,
+    timeout: float = _TIMEOUT,
 ) -> Response:
     """Raises `UserError` if no whole response comes."""
     tls = [HTTPSHandler(context=client_context(ca_bundle))] if url.lower().startswith("https:") else []
     request = Request(url, body or None, {"user-agent": "rehit", **headers}, method=method)
     try:
-        with build_opener(_AsItCame, *tls).open(request, timeout=_TIMEOUT) as response:
+        with build_opener(_AsItCame, *tls).open(request, timeout=timeout) as response:
             return Response(response.status, response.read(), response.headers)
     except OSError as error:
         raise UserError(f"no answer from {request.host}: {getattr(error, 'reason', error)}") from None

@@ -1,8 +1,9 @@
 """What the engine asks of a driver. The engine yields a step; the driver does the I/O and sends back the result."""
 
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from contextlib import closing
-from typing import Any, Protocol, TypeVar, cast
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from typing import Any, NoReturn, Protocol, TypeVar, cast
 
 from msgspec import Struct
 
@@ -108,12 +109,34 @@ class Save(Struct, frozen=True):
             return None
 
 
-Step = Send | Ask | Load | Save
+class Wait(Struct, frozen=True):
+    """Hold the request until another's response has started, or for `seconds` at most."""
+
+    started: Future[float]
+    seconds: float
+
+    def run(self) -> None:
+        with suppress(TimeoutError):
+            self.started.result(self.seconds)
+
+    async def run_async(self) -> None:
+        import asyncio  # Slow to import, and a blocking driver has no use for it.
+
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.wrap_future(self.started), self.seconds)
+
+
+Step = Send | Ask | Wait | Load | Save
 
 
 def unanswered(step: Ask) -> Reply:
     """For a driver that can make no request of its own."""
     return NO_ANSWER
+
+
+def no_send(body: bytes | None) -> NoReturn:
+    """For steps that serve no caller."""
+    raise AssertionError("there is no caller's request to send")
 
 
 def drive(
@@ -129,6 +152,9 @@ def drive(
                         answer = send(step.body)
                     case Ask():
                         answer = ask(step)
+                    case Wait():
+                        step.run()
+                        answer = None
                     case _:
                         answer = step.run(store)
         except StopIteration as stop:
@@ -151,6 +177,9 @@ async def drive_async(
                         answer = await send(step.body)
                     case Ask():
                         answer = await ask(step)
+                    case Wait():
+                        await step.run_async()
+                        answer = None
                     case _:
                         answer = await use_store(step)
         except StopIteration as stop:

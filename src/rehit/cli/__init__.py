@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rehit.cli import demo, pi, replay, report, run, serve, verify
+from rehit.cli import demo, pi, replay, report, run, serve, verify, warm
 from rehit.errors import UserError
 
 # Typer's own tracebacks can show local variables, which may hold keys and prompts.
@@ -16,6 +16,7 @@ app.command(context_settings=run.CONTEXT)(run.run)
 app.command()(replay.replay)
 app.command()(report.report)
 app.command()(verify.verify)
+app.command()(warm.warm)
 app.add_typer(pi.app, name="pi")
 
 

@@ -9,7 +9,7 @@ import traceback
 from collections import deque
 from contextlib import suppress
 
-from rehit.prompt import Record
+from rehit.prompt import Record, Usage
 
 log = logging.getLogger("rehit")
 
@@ -34,6 +34,12 @@ def log_exchange(record: Record, ending: str) -> None:
         tokens = "usage unknown"
     what = f"{record.upstream} {_printable(record.model) or '-'}"
     _log_line(record.status, what, record.duration, f"{tokens}; {outcome_of(record.changes, record.restraint)}", ending)
+
+
+def log_ping(record: Record) -> None:
+    usage, cost = record.usage or Usage(), f"${record.cost or 0:.4f}"
+    tokens = f"{usage.cache_read_tokens:,} read, {usage.cache_write_tokens:,} written"
+    log.info("%s ping %s %s %s, %s", record.status or "---", record.upstream, _printable(record.model), tokens, cost)
 
 
 def log_unread(status: int, method: str, path: str, seconds: float, ending: str) -> None:

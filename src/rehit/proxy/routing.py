@@ -47,11 +47,16 @@ class Route(Struct, frozen=True):
     """As the upstream will see it, still percent-encoded."""
 
 
+def origin_of(upstream: Upstream) -> str:
+    parts = urlsplit(upstream.url)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
 class _Mount:
     def __init__(self, upstream: Upstream) -> None:
         parts = urlsplit(upstream.url.rstrip("/"))
         self.upstream = upstream
-        self._origin = f"{parts.scheme}://{parts.netloc}"
+        self._origin = origin_of(upstream)
         self._base = parts.path
         self._root = re.sub(rf"{_VERSION}$", "", parts.path)
 

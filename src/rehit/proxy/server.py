@@ -16,8 +16,12 @@ from rehit.proxy.call import Call
 from rehit.proxy.headers import CLIENT_TOKEN
 from rehit.proxy.logs import DiscreetLogger, log
 from rehit.proxy.routing import NoRouteError, Router
+from rehit.proxy.timers import Timers
 from rehit.proxy.tls import server_context
 from rehit.proxy.upstream import Client
+from rehit.proxy.warming import warm_page
+from rehit.steps import Save
+from rehit.warming import remote
 
 _BACKLOG = 4096
 _MAX_HEADER = 2**16
@@ -28,6 +32,7 @@ _DRAIN_POLL = 0.02
 async def running(config: Config) -> AsyncIterator[str]:
     """Give the base URL of an `opened` proxy."""
     async with opened(config) as proxy:
+        await proxy.books.run(Save({remote.ADDRESS_ROW: proxy.url.encode()}, replace=True))  # For `rehit warm`.
         yield proxy.url
 
 
@@ -41,7 +46,8 @@ async def opened(config: Config) -> AsyncIterator["Proxy"]:
         books = Books(config)
         stack.callback(books.close)
         stack.push_async_callback(books.sampler.close)
-        proxy = Proxy(config, client, books)
+        timers = Timers(config, client, books)
+        proxy = Proxy(config, client, books, timers)
         try:
             listener = await asyncio.get_running_loop().create_server(
                 proxy.server, config.host, config.port, ssl=tls, backlog=_BACKLOG
@@ -54,6 +60,8 @@ async def opened(config: Config) -> AsyncIterator["Proxy"]:
         host, port = listener.sockets[0].getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         proxy.url = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        timers.start()
+        stack.push_async_callback(timers.close)  # Nothing new is sent while draining.
         yield proxy
 
 
@@ -63,7 +71,8 @@ def _cause(error: Exception) -> str:
 
 
 class Proxy:
-    def __init__(self, config: Config, client: Client, books: Books) -> None:
+    def __init__(self, config: Config, client: Client, books: Books, timers: Timers) -> None:
+        self._timers = timers
         self._config = config
         self._client = client
         self.books = books
@@ -113,6 +122,8 @@ class Proxy:
         call = Call(request)
         if page := self.private_pages.get(call.path):
             return page(request)
+        if call.path == remote.PATH and not self._draining:
+            return await warm_page(request, self._config, self.url, self.books.engine, self._timers)
         if f"{call.path}/".startswith(f"{access.OWN_PREFIX}/"):
             return access.own_page(request, self._config, self._draining)
         self.arrived += 1

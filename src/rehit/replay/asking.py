@@ -18,7 +18,8 @@ class Asked:
     """It shares `cache` with the traffic that goes through rehit."""
 
     def __init__(self, rulebook: Rulebook, cache: ProviderCache, emit: Callable[[Entry], object] | None) -> None:
-        self.simulator = Simulator(rulebook, cache=cache)
+        # A ping repeats a logged request, which is taken to have worked.
+        self.simulator = Simulator(rulebook, cache=cache, checks=False)
         self._emit = emit
 
     def read_from_object(self, call: Call, body: bytes, now: float) -> Usage:

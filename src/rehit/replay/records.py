@@ -84,7 +84,7 @@ class RecordFile:
             self._check_encoding(text, start, end, line)
             if not isinstance(value, dict):
                 raise self.error(line, "expected a JSON object that holds a request")
-            yield line, _fields_of(value)
+            yield line, fields_of(value)
 
     def _check_encoding(self, text: str, start: int, end: int, line: int) -> None:
         if byte := _UNDECODED.search(text, start, end):
@@ -111,10 +111,10 @@ def _fields_in(line: bytes) -> Fields:
         value = json.loads(line.decode())  # It takes half a surrogate pair, which msgspec refuses.
     if not isinstance(value, dict):
         raise ValueError("not an object")
-    return _fields_of(value)
+    return fields_of(value)
 
 
-def _fields_of(value: dict[str, Json]) -> Fields:
+def fields_of(value: dict[str, Json]) -> Fields:
     return {name: Raw(compact(field)) for name, field in value.items()}
 
 

@@ -72,6 +72,8 @@ class Result(Struct, frozen=True, kw_only=True):
     saved: float | None
     own_cost: float
     """The part of the optimized cost that rehit spent of its own accord, and that is in no row."""
+    pings: int | None = None
+    """None where they were not counted."""
     other_paths: int
     unreadable: int
     refused: int

@@ -1,8 +1,9 @@
 """A replay's result as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rehit.plan.reasons import MEANINGS
+from rehit.replay.comparing import Compared
 from rehit.replay.result import Result, Total
 
 
@@ -24,6 +25,16 @@ def summary(result: Result, rewrite_signed: Result | None = None) -> str:
     return "\n".join(lines)
 
 
+def comparison(original: Total, policies: Sequence[Compared]) -> str:
+    def row(name: str, total: Total, own_cost: float, ratio: float | None) -> str:
+        share = "unknown" if ratio is None else f"{ratio:.3f}"
+        return f"{name:<24}{total.hit_rate:>10.1%}{_dollars(total.priced_cost):>15}{_dollars(own_cost):>15}{share:>13}"
+
+    heading = f"{'Policies':<24}{'hit rate':>10}{'cost':>15}{'own spending':>15}{'of original':>13}"
+    rows = (row(each.policy, each.optimized, each.own_cost, each.ratio) for each in policies)
+    return "\n".join([heading, row("original", original, 0, 1), *rows])
+
+
 def _table_row(name: str, total: Total) -> str:
     counts = f"{total.input_tokens:>15,}{total.cache_read_tokens:>15,}{total.cache_write_tokens:>15,}"
     return f"{name:<12}{counts}{total.hit_rate:>10.1%}{_dollars(total.cost):>13}"
@@ -38,7 +49,8 @@ def _verdict(result: Result, rewrite_signed: Result | None) -> Iterator[str]:
     else:
         yield "The saving is unknown."
     if result.own_cost:
-        yield f"That counts {_dollars(result.own_cost)} that rehit would spend of its own accord."
+        pings = f" Pings: {result.pings:,}." if result.pings else ""
+        yield f"That counts {_dollars(result.own_cost)} that rehit would spend of its own accord.{pings}"
     if rewrite_signed and (saving := _saving(rewrite_signed)):
         rate = rewrite_signed.optimized.hit_rate
         yield f"With --rewrite-signed it would {saving}{where}, at a hit rate of {rate:.1%}."

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.table import Column, Table
 
+from rehit.report.losses import Loss
 from rehit.report.summary import ModelTotals, Reason, Summary
 
 _MOST_MODELS = 20
 _MOST_SCOPES = 10
+_MOST_CAUSES = 5
 
 
 def plain_console() -> Console:
@@ -32,6 +34,10 @@ def percent(share: float | None) -> str:
     return "unknown" if share is None else f"{share:.1%}"
 
 
+def counted(number: int, one: str, several: str = "") -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
+
+
 def figures_table(name: str, *figures: str) -> Table:
     columns = (Column(figure, justify="right", overflow="fold") for figure in figures)
     return Table(Column(name, overflow="fold"), *columns, box=None, pad_edge=False)
@@ -42,6 +48,7 @@ def print_summary(summary: Summary, console: Console) -> None:
     console.line()
     console.print(_models(summary.models))
     _print_scopes(summary, console)
+    _print_causes(summary.causes, console)
     _print_reasons("What rehit changed (requests)", summary.changes, console)
     _print_reasons("What held it back (requests)", summary.restraints, console)
     console.line()
@@ -62,6 +69,9 @@ def _headline(summary: Summary) -> Table:
         note = f"spent by rehit ({spending.count:,}); in the cost, and taken off the savings"
         table.add_row(f"  {printable(spending.kind)}", dollars(spending.cost), note)
     table.add_row("Saved", dollars(summary.saved), direct)
+    if summary.causes:
+        misses = sum(loss.misses for loss in summary.causes)
+        table.add_row("Still lost", dollars(summary.lost), f"estimate; {counted(misses, 'miss', 'misses')}")
     return table
 
 
@@ -91,6 +101,22 @@ def _print_scopes(summary: Summary, console: Console) -> None:
         )
 
 
+def _print_causes(causes: Sequence[Loss], console: Console) -> None:
+    if not causes:
+        return
+    table = Table.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 2))
+    for loss in causes[:_MOST_CAUSES]:
+        place = f" at {loss.path}" if loss.path else ""
+        flag = f" Or try {loss.flag}." if loss.flag else ""
+        table.add_row(dollars(loss.cost), printable(f"{loss.title}: {counted(loss.misses, 'miss', 'misses')}{place}"))
+        table.add_row("", loss.fix + flag, style="dim")
+    console.line()
+    console.print("Top causes of misses (estimated loss)", style="bold")
+    console.print(table)
+    if len(causes) > _MOST_CAUSES:
+        console.print(f"--json lists all {len(causes)} causes.")
+
+
 def _print_reasons(title: str, reasons: Sequence[Reason], console: Console) -> None:
     if reasons:
         table = Table.grid(Column(justify="right"), Column(), padding=(0, 2))
@@ -102,6 +128,12 @@ def _print_reasons(title: str, reasons: Sequence[Reason], console: Console) -> N
 
 
 def _notes(summary: Summary) -> Iterator[str]:
+    if (warm := summary.keep_warm).pings:
+        net = f"Net of that they saved {dollars(warm.saved)} (estimate)."
+        yield f"Pings: {warm.pings:,}, which cost {dollars(warm.cost)}. {net}"
+    if warm.would_save:
+        verb = "saved" if warm.would_save > 0 else "cost"
+        yield f"--keep-warm would have {verb} {dollars(abs(warm.would_save))} more, pings included (estimate)."
     if (sampled := summary.verify).questions:
         scores = f"{sampled.original:,} right with the original, {sampled.rewritten:,} through rehit"
         warning = " That is a drop: look into it with `rehit verify`." * (sampled.rewritten < sampled.original)

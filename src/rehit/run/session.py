@@ -71,7 +71,7 @@ def _private(config: Config) -> Config:
     node_bundle = os.environ.get("NODE_EXTRA_CA_CERTS", "")  # What the agent would have trusted, going direct.
     ca_bundle = config.ca_bundle or (Path(node_bundle) if os.path.isfile(node_bundle) else None)
     local = replace(config, host="127.0.0.1", port=0, client_token="", tls_cert=None, tls_key=None)
-    return replace(local, ca_bundle=ca_bundle, drain_seconds=_DRAIN_SECONDS)
+    return replace(local, ca_bundle=ca_bundle, drain_seconds=_DRAIN_SECONDS, warm=())
 
 
 class _Holder(logging.Handler):

@@ -33,8 +33,10 @@ def wrap(
     share: bool | None = None,
     share_paths: bool | None = None,
     gemini_cache: bool | None = None,
+    coalesce: bool | None = None,
     slots: Sequence[str] | None = None,
     keep: Sequence[str] | None = None,
+    label: str | None = None,
     store: str | os.PathLike[str] | Store | None = None,
     on_usage: Callable[[Record], object] | None = None,
     dedup: bool | Mapping[str, Any] | None = None,
@@ -43,8 +45,9 @@ def wrap(
 
     profile: the kind of provider, for a host that rehit does not know.
     aliases: from a name in requests, such as an Azure deployment, to the model's own name.
-    mode, carrier, rewrite_signed, gemini_cache, slots, keep: as for `rehit serve`, and by default from its settings.
+    mode, carrier, rewrite_signed, gemini_cache, coalesce, slots, keep: as for `rehit serve`, and by default from its settings.
     share, share_paths: the same, for one cache across a team.
+    label: a name of your own for these requests, which the dashboard groups by. The provider never sees it.
     store: a data folder, "memory", or a `Store`. By default the data folder of `rehit serve`.
     on_usage: called with a `Record` as each response ends.
     dedup: for a client that points at a rehit gateway. Sends the system prompt and tools there once, and leaves the
@@ -54,11 +57,11 @@ def wrap(
     """
     hooks = _hooks_in(client)
     flags = {"mode": mode, "carrier": carrier, "rewrite_signed": rewrite_signed, "slot": slots, "keep": keep}
-    flags["gemini_cache"] = gemini_cache
+    flags |= {"gemini_cache": gemini_cache, "coalesce": coalesce}
     flags |= {"share": share, "share_paths": share_paths}
-    if all(hooks) and all(value is None for value in (profile, aliases, store, on_usage, dedup, *flags.values())):
+    if all(hooks) and all(value is None for value in (profile, aliases, store, on_usage, dedup, label, *flags.values())):
         return client
-    options = read_options(flags, profile, aliases, store, on_usage, dedup)
+    options = read_options(flags, profile, aliases, store, on_usage, dedup, label)
     if all(hook and hook.options == options for hook in hooks):
         return client
     return _with_hook(client, options)

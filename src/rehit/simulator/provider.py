@@ -48,10 +48,11 @@ class Simulator:
         script: Script | None = None,
         latency: float = 0.0,
         cache: ProviderCache | None = None,
+        checks: bool = True,
     ) -> None:
         self.latency = latency
         self._rulebook = rulebook or Rulebook()
-        self._script = script
+        self._script, self._checks = script, checks
         self._cache = cache or ProviderCache()
         self.cached_contents = CachedContents(self._rulebook)
         self._serials = count(1)
@@ -74,7 +75,7 @@ class Simulator:
             return refusal(request.wire, 400, "The request body is not valid JSON")
         model = model_of(request.wire, request.path, request.body)
         rules = self._rulebook.rules_for(request.upstream, request.wire, model)
-        if fault := _first_fault(request, body, rules):
+        if self._checks and (fault := _first_fault(request, body, rules)):
             return refusal(request.wire, 400, str(fault))
         return _write(request, self._draft(request, body, model, rules, now))
 

@@ -10,8 +10,9 @@ from rehit.providers.prices import cost_of
 from rehit.providers.rules import CacheRules
 from rehit.steps import Ask, Reply, Request
 from rehit.verify.probes import Probe
-from rehit.verify.turns import answer_in, for_probing, unstreamed
-from rehit.wire.watch import Watcher
+from rehit.verify.turns import answer_in, for_probing
+from rehit.wire.asking import unstreamed
+from rehit.wire.watch import usage_in
 
 _TIMEOUT = 300.0
 
@@ -27,15 +28,8 @@ def probe_turn(
         reply = yield Ask("POST", unstreamed(request.path), asking, timeout=_TIMEOUT)
         if reply.status != 200:
             return
-        usage = _usage_in(request, reply)
+        usage = usage_in(request.wire, reply.body)
         cost = cost_of(usage, rules, now) if usage else None
         spends.append(Spend("probe", now, cost.input + cost.output if cost else None, usage or Usage()))
         verdicts.append(f"{side}-{'right' if probe.is_answered_by(answer_in(request.wire, reply.body)) else 'wrong'}")
     spends[-2:] = [structs.replace(spend, verdict=each) for spend, each in zip(spends[-2:], verdicts, strict=True)]
-
-
-def _usage_in(request: Request, reply: Reply) -> Usage | None:
-    watcher = Watcher(request.wire, "application/json")
-    watcher.feed(reply.body)
-    watcher.close()
-    return watcher.usage

@@ -1,10 +1,7 @@
 """The user's sample request, and what rehit would make of it one turn later."""
 
-import re
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from time import time
 
@@ -14,17 +11,18 @@ from rehit.caller import LOCAL_ENGINES, headers_for
 from rehit.config import Config
 from rehit.engine import Engine, Exchange
 from rehit.errors import UnreadableError, UserError
+from rehit.plan.text.recognise import stated_time
 from rehit.prompt import Json
 from rehit.providers.rulebook import Rulebook
 from rehit.replay.calls import call_of
 from rehit.replay.log import Log
 from rehit.steps import Reply, Request
 from rehit.store.memory import MemoryStore
-from rehit.verify.turns import for_probing, unstreamed
+from rehit.verify.turns import for_probing
+from rehit.wire.asking import unstreamed
 
 _MOST_EARLIER = 50
 _REAL_TIMES = 1e9
-_STATED_DATE = re.compile(r"\b(?:current|today|now)[^\n\d]{0,40}(20\d\d-\d\d-\d\d)", re.IGNORECASE)
 
 
 class Sample:
@@ -41,7 +39,7 @@ class Sample:
         if last.prompt.provider_history:
             raise UserError(f"{path}: the provider keeps this conversation's history, and rehit leaves those alone")
         self.system = [text.text for text in last.prompt.system]
-        self._now = logged_at if logged_at > _REAL_TIMES else _stated_time("\n".join(self.system))
+        self._now = logged_at if logged_at > _REAL_TIMES else stated_time(self.system, time())
         request = last.request
         headers = headers_for(request.upstream, request.wire, request.headers)
         self.request = structs.replace(request, path=unstreamed(request.path), headers=headers)
@@ -76,11 +74,3 @@ def _take_in(engine: Engine, store: MemoryStore, request: Request, at: float) ->
     exchange = engine.exchange(request, lambda: at)
     exchange.run(store, lambda body: Reply(200))
     exchange.settle(200, None, False)
-
-
-def _stated_time(system: str) -> float:
-    """A clock is recognised only near the present, and a sample may have been saved last week."""
-    if found := _STATED_DATE.search(system):
-        with suppress(ValueError):
-            return datetime.fromisoformat(found[1]).replace(hour=12, tzinfo=UTC).timestamp()
-    return time()

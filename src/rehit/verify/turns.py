@@ -4,22 +4,13 @@ import json
 
 from rehit.prompt import Json, WireName
 from rehit.wire import FORMATS, reading
+from rehit.wire.asking import message_of
 from rehit.wire.document import Document
 from rehit.wire.usage import field, objects
 
 _ACKNOWLEDGEMENT = "OK."
 # A forced call or a schema would keep the model from answering in words, with or without rehit.
 _FORCING = ("tool_choice", "response_format")
-_WHOLE_REPLIES = {
-    ":streamGenerateContent": ":generateContent",
-    ":streamRawPredict": ":rawPredict",
-    "/invoke-with-response-stream": "/invoke",
-}
-
-
-def unstreamed(path: str) -> str:
-    streaming = next((ending for ending in _WHOLE_REPLIES if path.endswith(ending)), None)
-    return path.removesuffix(streaming) + _WHOLE_REPLIES[streaming] if streaming else path
 
 
 def for_probing(wire: WireName, body: bytes, question: str = "", **settings: Json) -> bytes:
@@ -59,15 +50,8 @@ def _parts(wire: WireName, reply: Json) -> list[dict[str, Json]]:
 def _append(wire: WireName, document: Document, question: str) -> None:
     name = FORMATS[wire].turns_field
     if isinstance(words := document.field(name), str):
-        document.root[name] = [_message(wire, "user", words)]
+        document.root[name] = [message_of(wire, "user", words)]
     turns, model = document.field(name), "model" if wire == "gemini" else "assistant"
     if "role" not in document.at((name, -1)) or document.at((name, -1, "role")) != model:
-        turns.append(_message(wire, model, _ACKNOWLEDGEMENT))
-    turns.append(_message(wire, "user", question))
-
-
-def _message(wire: WireName, role: str, text: str) -> Json:
-    if wire == "gemini":
-        return {"role": role, "parts": [{"text": text}]}
-    message = {"role": role, "content": text}
-    return {"type": "message", **message} if wire == "responses" else message
+        turns.append(message_of(wire, model, _ACKNOWLEDGEMENT))
+    turns.append(message_of(wire, "user", question))

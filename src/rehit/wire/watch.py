@@ -100,3 +100,11 @@ _READERS: dict[WireName, Callable[[Json], tuple[Json, bool]]] = {
     "responses": _responses,
     "gemini": _gemini,
 }
+
+
+def usage_in(wire: WireName, body: bytes) -> Usage | None:
+    """Return the usage of a whole reply that was not streamed."""
+    watcher = Watcher(wire, "application/json")
+    watcher.feed(body)
+    watcher.close()
+    return watcher.usage

@@ -1,6 +1,8 @@
 """Slots that can be told at first sight: a time near the present in any zone, and the usual machine items."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
 
@@ -21,6 +23,8 @@ _TIME_OF_DAY = re.compile(r"(?<!\d)\d\d?(?::|시 ?|[時时点])(\d\d?)(?!\d)")
 _SAYS_NOW = re.compile(
     r"\b(?:current|now|local time|time is|today)|현재|지금|오늘|現在|当前|现在|今日|今天", re.IGNORECASE
 )
+_DATE_LABEL = re.compile(r"\W*(?:date|time)(?: ?time|stamp)?\W*:", re.IGNORECASE)
+_SAYS_TIME = re.compile(r"\btime\b|시각|시간|時刻|时间", re.IGNORECASE)
 _SAYS_EXAMPLE = re.compile(
     r"\be\.g\.|\bexample|\bsuch as\b|\bfor instance\b|\bformat|예:|예시|예를 들|例", re.IGNORECASE
 )
@@ -47,6 +51,19 @@ def is_clock(sentence: str, now: float) -> bool:
     # Zones differ by quarter hours, so a bare time of day shows the present only in its minutes.
     minutes = (int(found[1]) for found in _TIME_OF_DAY.finditer(sentence))
     return bool(says_now) and any((now // 60 - minute + 1) % 15 <= 4 for minute in minutes)
+
+
+def stated_time(texts: Sequence[str], now: float) -> float:
+    """Return a time at which the clock of a saved prompt would be recognised, as it was when the prompt was sent."""
+    lines = [line for text in texts for line in text.splitlines() if _SAYS_NOW.search(line) or _DATE_LABEL.match(line)]
+    if any(is_clock(line, now) for line in lines):
+        return now
+    for line in lines:
+        for year, month, day in _dates(line):
+            with suppress(ValueError):
+                return datetime(year, month or 1, day, 12, tzinfo=UTC).timestamp()
+    minutes = (int(found[1]) for line in lines if _SAYS_TIME.search(line) for found in _TIME_OF_DAY.finditer(line))
+    return next((now - now % 3600 - 3600 + 60 * minute for minute in minutes), now)
 
 
 def has_time_of_day(text: str) -> bool:

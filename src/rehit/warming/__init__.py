@@ -1,0 +1,1 @@
+"""Warming from sample requests: once, from the command line or Python, or on a schedule."""
