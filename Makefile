@@ -107,3 +107,31 @@ $(GEMINI_CLI): $(NODE)
 
 $(OPENCODE): $(NODE)
 	$(call npm-install,opencode-ai@$(OPENCODE_VERSION))
+
+LITELLM_VERSION := 1.108.22
+HEADROOM_VERSION := 0.42.0
+
+.PHONY: e2e-litellm e2e-headroom bench-overhead bench-scale
+
+e2e: e2e-litellm
+e2e-litellm: $(E2E_DIR)/litellm/.installed-$(LITELLM_VERSION)
+e2e-headroom: $(E2E_DIR)/headroom/.installed-$(HEADROOM_VERSION)
+
+# $(call pip-install,SPEC) makes the folder of the target, which is its stamp, a virtual environment that holds SPEC.
+define pip-install
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install -q '$(1)'
+	touch $@
+endef
+
+$(E2E_DIR)/litellm/.installed-$(LITELLM_VERSION):
+	$(call pip-install,litellm[proxy]==$(LITELLM_VERSION))
+
+$(E2E_DIR)/headroom/.installed-$(HEADROOM_VERSION):
+	$(call pip-install,headroom-ai[proxy]==$(HEADROOM_VERSION))
+
+bench-overhead: $(VENV)/.installed-dev e2e-litellm e2e-headroom
+	$(BIN)/python -m benchmarks.overhead
+
+bench-scale: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.scale
