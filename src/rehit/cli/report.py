@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -39,18 +40,30 @@ def report(
     from rehit.report.summary import summarise
     from rehit.report.text import plain_console, print_summary, printable
     from rehit.report.trial_text import print_trial
+    from rehit.report.window import window_of
     from rehit.transcripts.text import print_transcripts
 
     settings = options.config_from(context)
-    folder, sessions = settings.data_dir, agents.chosen(context, settings)
-    summary = summarise(folder)
+    folders, window = _folders(data_dirs or [settings.data_dir]), window_of(since, until, time.time())
+    if html or csv:
+        from rehit.dashboard.files import write_files
+
+        for path in write_files(folders, window, html, csv):
+            typer.echo(f"Wrote {printable(str(path))}", err=as_json)
+        if not as_json:
+            return
+    summary, sessions = summarise(*folders, window=window), agents.chosen(context, settings)
     stats = dedup_stats or extension_folder() / STATS_FILE
     dedup = summarise_dedup(stats) if dedup_stats or os.path.exists(stats) else None
     if not summary.requests:
         place = printable(" or ".join(map(str, folders))) + (" in that time range" if since or until else "")
         typer.echo(f"No requests are recorded in {place}. `rehit serve` records them.", err=as_json)
     if as_json:
-        print(json.dumps(msgspec.to_builtins(summary) | msgspec.to_builtins({"dedup": dedup, "transcripts": sessions}), indent=2))
+        print(
+            json.dumps(
+                msgspec.to_builtins(summary) | msgspec.to_builtins({"dedup": dedup, "transcripts": sessions}), indent=2
+            )
+        )
     elif summary.requests:
         print_summary(summary, plain_console())
         print_trial(summary.observed, summary.holdout, plain_console())
@@ -60,9 +73,8 @@ def report(
         print("", *describe_dedup(dedup), sep="\n")
 
 
-def _folders(context: typer.Context, given: list[Path]) -> list[Path]:
-    configured = options.config_from(context).data_dir
-    folders = [folder.expanduser() for folder in given] or [configured]
+def _folders(given: list[Path]) -> list[Path]:
+    folders = [folder.expanduser() for folder in given]
     for folder in folders if len(folders) > 1 else ():
         if not os.path.isdir(folder):  # Among several, a misspelt one would go unnoticed.
             raise UserError(f"--data-dir {folder}: no such folder")

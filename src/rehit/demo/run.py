@@ -29,7 +29,12 @@ MODELS: dict[str, WireName] = {
     "gpt-5.6-terra": "responses",
     "gemini-2.5-flash": "gemini",
 }
-_KEY_HEADERS = {"anthropic": "x-api-key", "responses": "authorization", "gemini": "x-goog-api-key"}
+KEY_HEADERS = {
+    "anthropic": "x-api-key",
+    "responses": "authorization",
+    "chat": "authorization",
+    "gemini": "x-goog-api-key",
+}
 
 
 class Bill(Struct, frozen=True):
@@ -48,12 +53,12 @@ class Comparison(Struct, frozen=True):
 
 
 async def compare_all() -> list[Comparison]:
-    with _no_http_proxy():
+    with no_http_proxy():
         return [await _compare(model, wire) for model, wire in MODELS.items()]
 
 
 @contextmanager
-def _no_http_proxy() -> Iterator[None]:
+def no_http_proxy() -> Iterator[None]:
     """A company's HTTP proxy cannot reach a provider on this machine's loopback interface."""
     before = os.environ.get("no_proxy")  # The lower-case name wins.
     os.environ.update(no_proxy="*")
@@ -83,7 +88,7 @@ async def _compare(model: str, wire: WireName) -> Comparison:
 
 async def _send_traffic(base_url: str, model: str, wire: WireName) -> tuple[list[Usage], bytes]:
     """Return the usage of every response, and the last body."""
-    headers = {"content-type": "application/json", _KEY_HEADERS[wire]: "demo"}
+    headers = {"content-type": "application/json", KEY_HEADERS[wire]: "demo"}
     usages, body = [], b""
     async with ClientSession(headers=headers, raise_for_status=True) as client:
         for sample in shop.traffic():

@@ -50,23 +50,31 @@ def _entry(bike: str, job: str) -> str:
     return f"A {job} on {bike} bikes costs ${price}, takes {minutes} minutes and is ready in {days} days; {_JOBS[job]}."
 
 
-def _instructions() -> str:
+def instructions() -> str:
     return _RULES + "".join(f"- {_entry(bike, job)}\n" for bike in _BIKES for job in _JOBS)
 
 
-def _opening(customer: int, now: float) -> str:
+def opening(customer: int, now: float) -> str:
     clock = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
-    return f"Current time: {clock}\nCustomer number: {4107 + 313 * customer}\nRides: {_BIKES[customer]} bike\n\n"
+    bike = _BIKES[customer % len(_BIKES)]
+    return f"Current time: {clock}\nCustomer number: {4107 + 313 * customer}\nRides: {bike} bike\n\n"
+
+
+def exchange(random: Random, answers: int = 1) -> tuple[Said, Answer]:
+    """A question, and a reply that quotes `answers` entries of the price list."""
+    asked = [(random.choice(_BIKES), random.choice(list(_JOBS))) for _ in range(answers)]
+    question = random.choice(_QUESTIONS).format(bike=asked[0][0], job=asked[0][1])
+    return Said((question,)), Answer(" ".join(_entry(*each) for each in asked) + " Shall I book it in?")
 
 
 def traffic() -> Iterator[Sample]:
     """The customers take turns. Each request is stamped as it is taken, as the app would stamp it."""
-    random, instructions = Random(0), _instructions()
+    random, rules = Random(0), instructions()
     histories: list[list[Said | Answer]] = [[] for _ in range(CUSTOMERS)]
     for _ in range(TURNS):
         for customer, history in enumerate(histories):
-            bike, job, now = random.choice(_BIKES), random.choice(list(_JOBS)), time()
-            history.append(Said((random.choice(_QUESTIONS).format(bike=bike, job=job),)))
-            system = _opening(customer, now) + instructions
+            (question, answer), now = exchange(random), time()
+            history.append(question)
+            system = opening(customer, now) + rules
             yield Sample(time=now, session=str(customer), system=(system,), turns=tuple(history), caching="usual")
-            history.append(Answer(f"{_entry(bike, job)} Shall I book it in?"))
+            history.append(answer)

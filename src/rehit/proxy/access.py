@@ -1,6 +1,8 @@
 """Who may use the proxy, and our own pages under /_rehit."""
 
 import hmac
+from base64 import b64decode
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
@@ -8,7 +10,7 @@ from aiohttp import web
 
 from rehit.config import Config
 from rehit.proxy.headers import CLIENT_TOKEN
-from rehit.proxy.responses import error_response, json_response
+from rehit.proxy.responses import error_response
 
 OWN_PREFIX = "/_rehit"
 
@@ -22,26 +24,34 @@ def may_relay(request: web.BaseRequest, config: Config) -> bool:
     return not config.client_token or _same(request.headers.get(CLIENT_TOKEN, ""), config.client_token)
 
 
-def own_page(request: web.BaseRequest, config: Config, draining: bool) -> web.Response:
-    if refusal := _refusal(request, config):
-        return refusal
-    if request.path != f"{OWN_PREFIX}/health" or request.method not in ("GET", "HEAD"):
-        return error_response(None, 404, f"rehit has no such page; try GET {OWN_PREFIX}/health")
-    return json_response(503, b'{"status":"draining"}') if draining else json_response(200, b'{"status":"ok"}')
-
-
-def _refusal(request: web.BaseRequest, config: Config) -> web.Response | None:
+def refusal_of(request: web.BaseRequest, config: Config) -> web.Response | None:
+    """Return what to answer instead of one of our own pages, if the request may not see it."""
     if not _is_our_host(request.headers.get("Host", ""), config):
         return error_response(None, 403, "rehit's own pages do not answer to this Host; add it with --allow-host")
     if config.admin_token:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not _same(token, config.admin_token):
-            refusal = error_response(None, 401, "rehit's own pages need the admin token, as a bearer token")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
-            return refusal
-    elif not is_loopback(config.host):
+        return None if _same(_token_in(request.headers.get("Authorization", "")), config.admin_token) else _ask(request)
+    if not is_loopback(config.host):
         return error_response(None, 403, "rehit is bound beyond loopback, so its own pages need --admin-token")
     return None
+
+
+def _token_in(authorization: str) -> str:
+    """A script sends it as a bearer token, and a browser as a password."""
+    scheme, _, token = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return b64decode(token).decode().partition(":")[2]
+    return token if scheme.lower() == "bearer" else ""
+
+
+def _ask(request: web.BaseRequest) -> web.Response:
+    if request.path == OWN_PREFIX:
+        # A browser sends a password to the whole folder that asked for it, and the root's paths are relayed.
+        return web.Response(status=307, headers={"Location": request.raw_path.replace(OWN_PREFIX, f"{OWN_PREFIX}/", 1)})
+    refusal = error_response(None, 401, "rehit's own pages need the admin token, as a bearer token or a password")
+    refusal.headers.add("WWW-Authenticate", "Bearer")
+    refusal.headers.add("WWW-Authenticate", 'Basic realm="rehit", charset="UTF-8"')
+    return refusal
 
 
 def _is_our_host(header: str, config: Config) -> bool:

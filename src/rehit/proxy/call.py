@@ -77,7 +77,7 @@ class Call:
 
     def finish(self, books: Books) -> None:
         """Call this once, however the request ended."""
-        self._ended_at = time.time()
+        self._ended_at = books.clock()
         if self._answer:
             self._answer.close()
         if self._exchange:
@@ -98,7 +98,7 @@ class Call:
             body, self._held[HELD] = books.holder.receive(books.engine.label(scope_of(request)), headers, body or raw)
             if packed:
                 request, raw, self._restored = replace(request, body=body), body, True
-        self._exchange = exchange = books.engine.exchange(request, self._clock)
+        self._exchange = exchange = books.engine.exchange(request, partial(self._clock, books))
 
         async def send(changed: bytes | None) -> Reply:
             answer = await self._send(route, client, raw if changed is None else changed, changed is not None)
@@ -139,9 +139,9 @@ class Call:
             self._ending = "the upstream cut the response"
         return response
 
-    def _clock(self) -> float:
+    def _clock(self, books: Books) -> float:
         """It stops with the response, since settling comes later."""
-        return self._ended_at or time.time()
+        return self._ended_at or books.clock()
 
     def _settle(self) -> Record:
         assert self._exchange

@@ -3,6 +3,7 @@
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from rehit.dedup.protocol import HOLD
+from rehit.labels import LABEL_HEADER
 from rehit.steps import NOT_FOR_AN_ASK
 from rehit.wire.codings import OF_THE_BYTES
 
@@ -20,7 +21,7 @@ _HOP_BY_HOP = (
     "transfer-encoding",
     "upgrade",
 )
-_FOR_US = ("host", "expect", HOLD, CLIENT_TOKEN)
+_FOR_US = ("host", "expect", HOLD, CLIENT_TOKEN, LABEL_HEADER)
 
 
 def end_to_end(headers: CIMultiDictProxy[str], without: tuple[str, ...] = ()) -> CIMultiDict[str]:

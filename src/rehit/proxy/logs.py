@@ -32,18 +32,18 @@ def log_exchange(record: Record, ending: str) -> None:
         )
     else:
         tokens = "usage unknown"
-    what = f"{record.upstream} {_printable(record.model) or '-'}"
+    what = f"{record.upstream} {printable(record.model) or '-'}"
     _log_line(record.status, what, record.duration, f"{tokens}; {outcome_of(record.changes, record.restraint)}", ending)
 
 
 def log_ping(record: Record) -> None:
     usage, cost = record.usage or Usage(), f"${record.cost or 0:.4f}"
     tokens = f"{usage.cache_read_tokens:,} read, {usage.cache_write_tokens:,} written"
-    log.info("%s ping %s %s %s, %s", record.status or "---", record.upstream, _printable(record.model), tokens, cost)
+    log.info("%s ping %s %s %s, %s", record.status or "---", record.upstream, printable(record.model), tokens, cost)
 
 
 def log_unread(status: int, method: str, path: str, seconds: float, ending: str) -> None:
-    _log_line(status, f"{method} {_printable(path)}", seconds, ending)
+    _log_line(status, f"{method} {printable(path)}", seconds, ending)
 
 
 def log_fault(doing: str, error: BaseException) -> None:
@@ -102,5 +102,5 @@ def _log_line(status: int, what: str, seconds: float, *details: str) -> None:
     log.info("%s %s %.2fs %s", status or "---", what, seconds, "; ".join(filter(None, details)))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:200])

@@ -9,7 +9,7 @@ import sys
 from contextlib import closing, suppress
 
 from rehit.config import Config
-from rehit.proxy.access import is_loopback
+from rehit.proxy.access import OWN_PREFIX, is_loopback
 from rehit.proxy.logs import BackgroundHandler, log
 from rehit.proxy.server import running
 
@@ -80,6 +80,7 @@ def _stop_on_signals() -> asyncio.Event:
 def _announce(config: Config, url: str) -> None:
     lines = [f"rehit is listening on {url} (mode {config.policy.mode})"]
     lines += [f"  {url}/{upstream.name} -> {upstream.url}" for upstream in config.upstreams]
+    lines += [f"  dashboard at {url}{OWN_PREFIX}"]
     lines += [f"  data in {config.data_dir}", *([f"  settings from {config.file}"] if config.file else [])]
     print("\n".join(lines), flush=True)
     if not is_loopback(config.host) and not config.client_token:

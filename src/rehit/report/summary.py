@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from rehit.plan.reasons import MEANINGS, Restraint
 from rehit.report.losses import Loss, read_losses
 from rehit.report.reading import reading
-from rehit.report.trial import Holdout, Observed
+from rehit.report.trial import Holdout, Observed, read_holdout, read_observed
 from rehit.report.window import ALL_TIME, Window
 from rehit.report.workspaces import ScopeTotals, read_scopes
 
@@ -87,7 +87,15 @@ class Summary(Totals, frozen=True, kw_only=True):
     """Of writing tools and a system prompt while another scope held them."""
     observed: Observed | None = None
     holdout: Holdout | None = None
-    estimated: tuple[str, ...] = ("direct_input_cost", "saved", "lost", "duplicate_cost", "keep_warm.saved", "keep_warm.would_save", "observed.would_save")
+    estimated: tuple[str, ...] = (
+        "direct_input_cost",
+        "saved",
+        "lost",
+        "duplicate_cost",
+        "keep_warm.saved",
+        "keep_warm.would_save",
+        "observed.would_save",
+    )
     """The figures that do not come from a provider's usage."""
 
 
@@ -132,6 +140,7 @@ def summarise(*data_dirs: Path, window: Window = ALL_TIME) -> Summary:
 def _summary_of(ledger: sqlite3.Connection) -> Summary:
     groups = [_Group(*row) for row in ledger.execute(_GROUPS)]
     scopes, causes = read_scopes(ledger), read_losses(ledger)
+    observed, holdout = read_observed(ledger), read_holdout(ledger)
     asked = _callers(groups)
     return Summary(
         **asdict(_totals(groups)),
@@ -145,8 +154,8 @@ def _summary_of(ledger: sqlite3.Connection) -> Summary:
         duplicate_cost=_money([scope.duplicate_cost for scope in scopes if scope.duplicate_writes]),
         keep_warm=_pinging(groups),
         verify=_sampled(groups),
-        observed=observed,
-        holdout=holdout,
+        observed=read_observed(ledger),
+        holdout=read_holdout(ledger),
     )
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
+from rehit.labels import LABEL_HEADER
 from rehit.prompt import Record, WireName
 from rehit.sdk.finalisers import when_safe
 from rehit.sdk.hook import Hook
@@ -30,11 +31,14 @@ class Call:
         path, query = _target(request)
         headers = dict(request.headers.items())
         self.is_aws_signed = headers.get("authorization", "").startswith("AWS4-")
+        if label := hook.options.label:
+            headers.setdefault(LABEL_HEADER, label)
         if login is not None:
             headers.setdefault("authorization", hook.books.name_of(login))
         self.exchange = hook.books.engine.exchange(
             Request(hook.upstream(request.url), wire, path, headers, request.content, query), time.time
         )
+        self._address_label(headers.get(LABEL_HEADER, ""))
         self.response: Any = None
         """The latest from the upstream."""
         self._status = 0
@@ -81,6 +85,16 @@ class Call:
         if not self._ended:
             self._ended = True
             when_safe(lambda: self._hook.record(self._settle, self.exchange.spends))
+
+    def _address_label(self, label: str) -> None:
+        """A gateway keeps the ledger, and so is told the label. No other host is, unless a signature covers it."""
+        headers = self._request.headers
+        if label and self._hook.options.dedup:
+            self._request.headers = type(headers)(
+                [*self._headers_without((LABEL_HEADER,)), (LABEL_HEADER, label.encode())]
+            )
+        elif label and not self.is_aws_signed:
+            headers.pop(LABEL_HEADER, None)
 
     def _headers_without(self, names: tuple[str, ...]) -> list[tuple[bytes, bytes]]:
         stale = names + _OF_AN_AWS_SIGNATURE if self.is_aws_signed else names

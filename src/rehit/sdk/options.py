@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from rehit.config import load_config
 from rehit.errors import UserError
+from rehit.labels import LONGEST_LABEL
 from rehit.policy import Profile
 from rehit.prompt import Record
 from rehit.sdk.books import MEMORY, Books, Place, books_for
@@ -23,6 +24,7 @@ class Options(Struct, frozen=True):
     aliases: dict[str, str]
     on_usage: Callable[[Record], object] | None
     dedup: Dedup | None = None
+    label: str = ""
 
 
 def read_options(
@@ -32,6 +34,7 @@ def read_options(
     store: object,
     on_usage: Callable[[Record], object] | None,
     dedup: object = None,
+    label: object = None,
 ) -> Options:
     if profile is not None and profile not in get_args(Profile):
         raise UserError(f"profile: expected one of {', '.join(get_args(Profile))}, not {profile!r}")
@@ -46,16 +49,25 @@ def read_options(
             raise UserError(f"dedup leaves the arranging to the gateway, so set {given[0]} there")
         # The gateway keeps the ledger, perhaps in the same folder.
         flags, store = {"mode": "observe"}, MEMORY if store is None else store
+    if isinstance(store, str) and "://" in store:
+        flags, store = {**flags, "store": store}, None
     config = load_config(None, flags, lambda key: "slots" if key == "slot" else key)
-    books = books_for(config, _place(config.data_dir if store is None else store))
-    return Options(books, profile, names, on_usage, None if dedup is None else dedup_for(dedup, config.data_dir))
+    books = books_for(config, (config.store or _place(config.data_dir)) if store is None else _place(store))
+    sender = None if dedup is None else dedup_for(dedup, config.data_dir)
+    return Options(books, profile, names, on_usage, sender, _label(label))
+
+
+def _label(label: object) -> str:
+    if label is None:
+        return ""
+    if not isinstance(label, str) or len(label) > LONGEST_LABEL or not label.isprintable():
+        raise UserError(f"label: expected one line of text, of {LONGEST_LABEL} characters at most")
+    return label.strip()
 
 
 def _place(store: Any) -> Place:
     if isinstance(store, str) and store == MEMORY:
         return MEMORY
-    if isinstance(store, str) and "://" in store:
-        raise UserError('store: expected a folder, "memory" or a Store, not a URL')
     if isinstance(store, str | os.PathLike) and os.fspath(store):
         return Path(store).expanduser().absolute()
     if not all(hasattr(store, name) for name in ("load", "save", "durable")):

@@ -59,7 +59,7 @@ MIGRATIONS = (
             WHERE miss_cause != ''""",
         """CREATE INDEX requests_by_source ON requests (
             scope, upstream, scope_name, kind, model, family, label, time,
-            input_tokens, cache_read_tokens, cache_write_tokens, cost, input_cost, direct_input_cost, miss_tokens, miss_cost
+            input_tokens, cache_read_tokens, cache_write_tokens, cost, input_cost, direct_input_cost, miss_cost
         )""",
         # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
         """CREATE INDEX requests_by_outcome ON requests (
