@@ -50,6 +50,7 @@ def test_waiters_read_although_the_caller_marks_nothing_and_has_a_clock(shape):
     rows = replay(entries, COALESCE).rows
 
     assert [row.optimized.cache_read_tokens > 4000 for row in rows] == [False] + [True] * 31
+    assert not any(row.optimized.cache_write_tokens for row in rows[1:])
     assert not any(row.restraint == "budget" for row in rows)
 
 

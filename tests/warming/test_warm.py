@@ -64,7 +64,7 @@ async def test_first_real_request_through_a_fresh_proxy_reads_the_whole_prefix(p
 
     assert warmed.state == ("unconfirmed" if shape in ("gemini", "older-chat") else "written")
     assert usage.cache_read_tokens >= warmed.usage.cache_write_tokens
-    assert usage.cache_read_tokens > (0.6 if shape == "gemini" else 0.95) * usage.input_tokens
+    assert usage.cache_read_tokens > warmed.tokens - {"gemini": 2048, "older-chat": 128}.get(shape, 1)
     assert [row["kind"] for row in ledger_rows(tmp_path)] == ["warm", "request"]
 
 
@@ -146,6 +146,14 @@ def test_callers_marker_on_a_document_ends_the_prefix(provider):
     assert warmed.usage.cache_write_tokens > 0.95 * warmed.usage.input_tokens
 
 
+def test_prefix_ends_ahead_of_a_clock_that_cannot_move(provider):
+    blocks = [text(RULES), text(system(LAST_WEEK))]
+
+    provider.warm(claude(user("Hello"), system=blocks), mode="mark")
+
+    assert provider.last_body()["system"] == [text(RULES, cache_control=MARK), blocks[1]]
+
+
 def test_output_format_gets_one_token_and_responses_get_prewarm(provider):
     provider.warm(claude(user("Hello"), system=RULES, output_config={"format": {"type": "json_schema", "schema": {}}}))
     assert provider.last_body()["max_tokens"] == 1
@@ -162,6 +170,7 @@ def test_second_warm_up_renews(provider):
     ("fields", "why"),
     [
         ({"system": "Be brief."}, "too short"),
+        ({"system": system(LAST_WEEK), "model": "claude-opus-5-5"}, "a clock stays .*--rewrite-signed"),
         ({"system": RULES, "thinking": {"type": "enabled", "budget_tokens": 2000}}, "manual thinking"),
         ({"system": RULES, "thread": {"type": "create"}}, "keeps this conversation's history"),
     ],

@@ -14,6 +14,7 @@ from rehit.errors import UnreadableError, UserError
 from rehit.plan.candidates import nearest_markable, shared_head
 from rehit.plan.job import Job, Plan
 from rehit.plan.reasons import MEANINGS, Restraint
+from rehit.plan.text.recognise import has_time_of_day, is_clock
 from rehit.prompt import Record, Usage
 from rehit.providers.rules import CacheRules
 from rehit.scopes import set_of
@@ -74,7 +75,7 @@ def warm(engine: Engine, samples: Sequence[Sample], order: Order, now: float, re
     request = samples[-1].request
     try:
         job, plan = [engine.exchange(each.request, each.clock).rehearse() for each in samples][-1]
-        position = _shared_end(job, plan)
+        position = _shared_end(job, plan, now)
         lifetime = _lifetime(plan, position, job.rules, order)
         primer = primer_for(
             structs.replace(request, body=plan.body or job.body), job.rules, job.scope, position, lifetime
@@ -107,26 +108,44 @@ def warm(engine: Engine, samples: Sequence[Sample], order: Order, now: float, re
     return structs.replace(planned, state=state, cost=cost, usage=usage, expires_at=expires_at)
 
 
-def _shared_end(job: Job, plan: Plan) -> int:
+def _shared_end(job: Job, plan: Plan, now: float) -> int:
     """Return the last block that other conversations will have too."""
     rules, prefixes = job.rules, plan.prefixes
     if plan.restraint in _NEVER_WARMED or not rules.caches:
         raise CannotPrimeError(MEANINGS[plan.restraint if rules.caches else Restraint.NO_CACHE])
-    position = prefixes.head - 1
-    if rules.matching != "prefix":
-        position = shared_head(prefixes, plan.layout)
-        # A caller's marker says where its shared text ends, unless it is on the newest words or behind a moved value.
-        limit = position + 1 if plan.layout.moves or plan.layout.splits else len(prefixes.blocks) - 1
-        marked = [at for at in plan.marking.explicit if prefixes.system.start <= at < limit]
-        if marked and not plan.layout.splits and prefixes.tokens[max(marked)] >= rules.min_tokens:
-            position = max(marked)
-        if rules.max_markers and not _is_unmarkable(plan):
-            position = nearest_markable(prefixes, rules, position)
-    tokens = prefixes.through(position)
+    position = prefixes.head - 1 if rules.matching == "prefix" else _marked_end(plan, rules)
+    tokens, why = prefixes.through(position), "the shared prefix is too short: it has"
+    if (clock := _first_clock(job, plan, now)) and clock[0] <= position:
+        why = f"a clock stays in the system prompt ({MEANINGS.get(plan.restraint, 'it is not moved')}), behind"
+        position = position if rules.matching == "prefix" else nearest_markable(prefixes, rules, clock[0] - 1)
+        tokens = clock[1] if rules.matching == "prefix" else prefixes.through(position)
     if position < 0 or tokens < rules.min_tokens * _ESTIMATE_MARGIN:
         least = f"{rules.model} caches no fewer than {rules.min_tokens:,}"
-        raise CannotPrimeError(f"the shared prefix is too short: it has about {tokens:,} tokens, and {least}")
+        raise CannotPrimeError(f"{why} about {tokens:,} tokens that could be cached, and {least}")
     return position
+
+
+def _marked_end(plan: Plan, rules: CacheRules) -> int:
+    prefixes, layout = plan.prefixes, plan.layout
+    position = shared_head(prefixes, layout)
+    # A caller's marker says where its shared text ends, unless it is on the newest words or behind a moved value.
+    limit = position + 1 if layout.moves else len(prefixes.blocks) - 1
+    marked = [at for at in plan.marking.explicit if prefixes.system.start <= at < limit]
+    if marked and not layout.splits and prefixes.tokens[max(marked)] >= rules.min_tokens:
+        position = max(marked)
+    return nearest_markable(prefixes, rules, position) if rules.max_markers and not _is_unmarkable(plan) else position
+
+
+def _first_clock(job: Job, plan: Plan, now: float) -> tuple[int, int] | None:
+    """Return the position of the first clock that real requests will show differently, and the tokens ahead of it."""
+    prefixes = plan.prefixes
+    texts = prefixes.prompt.system[len(prefixes.prompt.system) - len(prefixes.system) :]
+    for position, each in zip(prefixes.system, texts, strict=True):
+        for line in each.text.splitlines():
+            if is_clock(line, job.now) and (has_time_of_day(line) or not is_clock(line, now)):
+                inside = each.block.tokens * each.text.index(line) // len(each.text)
+                return position, prefixes.through(position - 1) + inside
+    return None
 
 
 def _is_unmarkable(plan: Plan) -> bool:

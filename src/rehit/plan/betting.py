@@ -16,6 +16,8 @@ from rehit.plan.pauses import Pauses
 from rehit.plan.reasons import Restraint
 from rehit.plan.rewriting import Rewrite
 
+_SMALL_TAIL = 256
+
 
 class Bet(NamedTuple):
     plan: Plan
@@ -48,10 +50,10 @@ class Bettor:
     def markings(self, job: Job, rewrite: Rewrite, layout: Layout, outlook: Outlook) -> Iterator[Marking]:
         """Yield the best marking, then a more careful one."""
         live = self._accounts.sent.longest_live(rewrite.prefixes, job.now)
+        if live >= 0 and rewrite.prefixes.keys[live] in self._accounts.sent.promised:
+            outlook = _for_a_waiter(outlook, rewrite.prefixes.tokens, live)
         chooser = MarkerChooser(rewrite.prefixes, job.rules, outlook, rewrite.asked(), live)
-        # One of many parallel requests is there to read, and no conversation is known to follow it.
-        is_waiter = live >= 0 and rewrite.prefixes.keys[live] in self._accounts.sent.promised
-        for careful in (True,) if is_waiter else (False, True):
+        for careful in (False, True):
             yield chooser.choose(was_split=bool(layout.splits), is_rewritten=rewrite.is_edited, proven_only=careful)
 
     def _best_first(self, job: Job, rewrite: Rewrite, choice: Choice, lifetimes: Lifetimes) -> Iterator[Marking]:
@@ -79,3 +81,12 @@ class Bettor:
         if choice.is_held:
             return Bet(rewrite.finish(choice.layout, rewrite.asked(), Restraint.BUDGET))
         return Bet(Plan.original(job, Restraint.BUDGET))
+
+
+def _for_a_waiter(outlook: Outlook, tokens: list[int], live: int) -> Outlook:
+    """Requests that are released together would each write the same few tokens behind the entry they waited for."""
+    candidates = [
+        each._replace(chance=0.0, proven=False) if 0 < tokens[each.position] - tokens[live] < _SMALL_TAIL else each
+        for each in outlook.candidates
+    ]
+    return outlook._replace(candidates=candidates)
