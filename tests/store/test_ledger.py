@@ -21,10 +21,10 @@ def select(folder, columns="model"):
 
 def test_record_becomes_one_row(tmp_path):
     write_ledger(tmp_path, record(time=5, usage=Usage(9, 4, 3, 2, 1), changes=("split", "marked"), restraint="prose"))
-    names = ("anthropic", "anthropic", "anthropic", "claude-sonnet-4-6", "s", "", "f", "c")
+    names = ("anthropic", "anthropic", "anthropic", "claude-sonnet-4-6", "s", "", "", "f", "c")
     bill = (9, 4, 3, 2, 1, 0.5, 0.25, 1.0, *[None] * 4, 0.0, 0.0)
-    no_miss = ("", "", 0, None, 0)
-    assert select(tmp_path, "*") == [(1, "request", 5, 0.5, *names, 200, *bill, *no_miss, "split,marked", "prose", "")]
+    no_miss, no_trial, outcome = ("", "", 0, None, 0), ("", "", None, None), ("split,marked", "prose", "")
+    assert select(tmp_path, "*") == [(1, "request", 5, 0.5, *names, 200, *bill, *no_miss, *no_trial, *outcome)]
 
 
 def test_rows_reach_the_file_without_a_close(tmp_path):

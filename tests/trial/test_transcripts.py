@@ -144,3 +144,9 @@ def test_path_without_transcripts_is_an_error(home, name, cause):
     write(home / "other.jsonl", {"type": "user"})
     with pytest.raises(UserError, match=cause):
         report("--transcripts", home / name)
+
+
+def test_time_range_applies_and_an_earlier_reply_still_shows_the_expiry(home):
+    write(home / CLAUDE / "a.jsonl", claude(0, 0, 5000), claude(900, 0, 5000), claude(950, 5000, 0))
+    client = only_client("--since", stamp(100), "--until", stamp(920))
+    assert (client["requests"], client["expiries"]) == (1, 1)

@@ -1,5 +1,6 @@
 """The flags of `rehit report` that choose transcripts."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,9 +25,11 @@ Skip = Annotated[bool, typer.Option("--no-transcripts", help="Do not look in the
 def chosen(context: typer.Context, settings: Config) -> "Transcripts | None":
     """Someone who names a data folder is asking about that ledger, not about their own sessions."""
     from rehit.providers.rulebook import Rulebook
+    from rehit.report.window import window_of
     from rehit.transcripts.summary import read_transcripts
 
     flags = context.params
-    is_named = flags["data_dir"] or settings.data_dir != Config().data_dir
+    is_named = flags["data_dirs"] or settings.data_dir != Config().data_dir
     named = [Path(path) for path in flags["transcripts"] or ()]
-    return read_transcripts(named, Rulebook(settings.rules), or_usual=not (is_named or flags["no_transcripts"]))
+    window = window_of(flags["since"], flags["until"], time.time())
+    return read_transcripts(named, Rulebook(settings.rules), window, or_usual=not (is_named or flags["no_transcripts"]))

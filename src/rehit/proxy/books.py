@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import Callable, Sequence
 
 from rehit.config import Config
@@ -16,10 +17,8 @@ from rehit.proxy.logs import log, log_exchange, log_fault
 from rehit.proxy.observing import warn_of_layouts
 from rehit.proxy.sampling import Sampler
 from rehit.steps import Load, Save, StoreError
-from rehit.store.layouts import SqliteStore
 from rehit.store.ledger import Ledger
-from rehit.store.memory import MemoryStore
-from rehit.store.opening import open_folder, open_memory
+from rehit.store.opening import ClosableStore, open_folder, open_memory, open_shared
 
 _SWITCH_WHILE_LOADING = 0.0002
 
@@ -29,23 +28,25 @@ class Books:
         rulebook = Rulebook(config.rules)
         self.capture = Capture(config.capture) if config.capture else None
         if config.policy.mode == "observe":
-            warn_of_layouts(config.data_dir)
-        self._store: SqliteStore | MemoryStore
+            warn_of_layouts(config)
+        shared = self._shared = open_shared(config.store, config.store_secret) if config.store else None
+        self._store: ClosableStore
         try:
-            self._store, secret = open_folder(config.data_dir)
+            self._store, secret = (shared, shared.secret) if shared else open_folder(config.data_dir)
         except StoreError as error:
             log.warning("%s. Traffic is relayed, but layouts will not outlive this process", error)
             self._store, secret = open_memory()
-        self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable)
+        self.engine = Engine(config.policy, rulebook, secret, durable=self._store.durable, shared=shared)
         self._ledger = Ledger(config.data_dir, config.retention_days)
         self.listeners: list[Callable[[Record], None]] = [self._ledger.add]
+        self.clock: Callable[[], float] = time.time
         self.holder = Holder()
         self.sampler = Sampler(config.verify_every, self.record)
         self._priced = False
         self._unsettled: list[tuple[Callable[[], Record], str, Sequence[Spend]]] = []
 
     async def run(self, step: Load | Save) -> dict[bytes, bytes] | None:
-        if isinstance(step, Save) and step.sync:
+        if self._shared or (isinstance(step, Save) and step.sync):
             return await asyncio.to_thread(step.run, self._store)
         return step.run(self._store)
 

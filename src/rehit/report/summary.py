@@ -140,7 +140,6 @@ def summarise(*data_dirs: Path, window: Window = ALL_TIME) -> Summary:
 def _summary_of(ledger: sqlite3.Connection) -> Summary:
     groups = [_Group(*row) for row in ledger.execute(_GROUPS)]
     scopes, causes = read_scopes(ledger), read_losses(ledger)
-    observed, holdout = read_observed(ledger), read_holdout(ledger)
     asked = _callers(groups)
     return Summary(
         **asdict(_totals(groups)),

@@ -13,6 +13,7 @@ from rehit.prompt import Usage, WireName
 from rehit.providers.prices import cost_of
 from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
+from rehit.report.window import Window
 from rehit.transcripts.finding import files_in, usual_folders
 from rehit.transcripts.lines import lines_in
 from rehit.transcripts.replies import Reply, replies_in
@@ -63,17 +64,19 @@ class _Held(NamedTuple):
     lifetime: int
 
 
-def read_transcripts(named: Sequence[Path], rulebook: Rulebook, *, or_usual: bool) -> Transcripts | None:
+def read_transcripts(
+    named: Sequence[Path], rulebook: Rulebook, window: Window, *, or_usual: bool
+) -> Transcripts | None:
     """Return None if there are none. Raises `UserError` if that is so of the paths that the user has named."""
-    found = _summarise(named or (usual_folders() if or_usual else ()), rulebook)
+    found = _summarise(named or (usual_folders() if or_usual else ()), _Tally(rulebook, window))
     if named and not found.files:
         cause = found.notes[0] if found.notes else ", ".join(map(str, named))
         raise UserError(f"--transcripts: no usage of Claude Code or Pi was found in {cause}")
     return found if found.files or found.notes else None
 
 
-def _summarise(paths: Sequence[Path], rulebook: Rulebook) -> Transcripts:
-    tally, files = _Tally(rulebook), 0
+def _summarise(paths: Sequence[Path], tally: "_Tally") -> Transcripts:
+    files = 0
     notes: list[str] = []
     for path in dict.fromkeys(path.absolute() for path in files_in(paths, notes)):
         replies = replies_in(lines_in(path, notes))
@@ -83,8 +86,8 @@ def _summarise(paths: Sequence[Path], rulebook: Rulebook) -> Transcripts:
 
 
 class _Tally:
-    def __init__(self, rulebook: Rulebook) -> None:
-        self._rulebook = rulebook
+    def __init__(self, rulebook: Rulebook, window: Window) -> None:
+        self._rulebook, self._window = rulebook, window
         self._counted: set[int] = set()
         self.clients: dict[str, ClientTotals] = {}
 
@@ -94,13 +97,18 @@ class _Tally:
             rules, thread = self._rules(reply), (reply.thread, reply.model)
             held = threads.get(thread)
             # A copy is not counted again, but it still says what the next request could have read.
-            if (identity := hash((reply.identity, reply.usage.input_tokens))) not in self._counted:
+            identity = hash((reply.identity, reply.usage.input_tokens))
+            if identity not in self._counted and self._is_wanted(reply.time or 0):
                 self._counted.add(identity)
                 totals = self.clients.setdefault(reply.client, ClientTotals(reply.client))
                 _add_bill(totals, reply, rules)
                 _add_expiry(totals, reply, rules, held)
             if reply.thread and reply.time is not None:
                 threads[thread] = _Held(reply.time, _cached(reply.usage, rules), _lifetime(reply.usage, rules, held))
+
+    def _is_wanted(self, time: float) -> bool:
+        since, until = self._window
+        return (since is None or time >= since) and (until is None or time < until)
 
     def _rules(self, reply: Reply) -> CacheRules:
         profile, wire = _PROVIDERS.get(reply.provider, ("generic", "chat"))
