@@ -38,6 +38,9 @@ class Config(Struct, frozen=True, kw_only=True):
     rules: tuple[Mapping[str, Any], ...] = ()
     warm: tuple[Mapping[str, Any], ...] = ()
     data_dir: Path = msgspec.field(default_factory=_default_data_dir)
+    store: str = ""
+    """The URL of a shared store. It may hold a password."""
+    store_secret: str = ""
     retention_days: float | None = None
     host: str = "127.0.0.1"
     port: int = 8787
@@ -73,6 +76,10 @@ _Word = Annotated[str, Meta(pattern=r"\A[!-~]+\Z")]
 _PATH = _Key(_Text, "a path")
 _SWITCH = _Key(bool, "true or false")
 _TOKEN = _Key(_Word, "ASCII text without spaces")
+_STORE = _Key(_Word, "redis://HOST or rediss://HOST, with an optional password, port and database number")
+_STORE_URL = re.compile(r"rediss?://([^/?#\[\]]*@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\d*)?(\?[^#]*)?")
+_STORE_SECRET = _Key(Annotated[str, Meta(pattern=r"\A[!-~]{32,}\Z")], "32 or more ASCII characters without spaces")
+_MAY_BE_SECRET = (_TOKEN, _STORE, _STORE_SECRET)
 
 # A key is also the flag and the variable: data_dir, --data-dir, REHIT_DATA_DIR.
 KEYS = {
@@ -94,6 +101,8 @@ KEYS = {
     "upstream": _Key(tuple[str | dict[str, Any], ...], "PROFILE=URL or [[upstream]] tables", "upstreams", r"[\s,]+"),
     "rules": _Key(tuple[dict[str, Any], ...], "[[rules]] tables in rehit.toml"),
     "data_dir": _PATH,
+    "store": _STORE,
+    "store_secret": _STORE_SECRET,
     "retention_days": _Key(Annotated[float, Meta(gt=0, le=36500)], "a number of days above 0, up to 36500"),
     "host": _Key(_Word, "an address or a host name"),
     "port": _Key(Annotated[int, Meta(ge=0, le=65535)], "a whole number from 0 to 65535"),
@@ -194,10 +203,12 @@ def _convert(key: str, value: Any) -> Any:
     try:
         converted = msgspec.convert(_as_share(value) if key == "holdout" else value, spec.type, strict=False)
     except msgspec.ValidationError:
-        shown = "" if spec is _TOKEN or key == "upstream" else f", not {value!r}"  # These may hold a secret.
+        shown = "" if spec in _MAY_BE_SECRET or key == "upstream" else f", not {value!r}"
         raise UserError(f"expected {spec.expected}{shown}") from None
     if spec is _PATH:
         return Path(converted).expanduser()
+    if spec is _STORE and not _STORE_URL.fullmatch(converted):
+        raise UserError(f"expected {spec.expected}")
     if key == "upstream":
         return _upstreams(converted)
     if key in ("slot", "keep"):

@@ -14,6 +14,9 @@ ConfigFile = Annotated[
 ]
 DataDir = Annotated[Path | None, typer.Option("--data-dir", metavar="DIR", help="Folder for the ledger and layouts.")]
 HtmlFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the dashboard as one self-contained page.")]
+Store = Annotated[
+    str | None, typer.Option("--store", metavar="URL", help="redis:// or rediss://, to share with other replicas.")
+]
 Upstreams = Annotated[
     list[str] | None,
     typer.Option(

@@ -26,6 +26,7 @@ def run(
     upstream: options.Upstreams = None,
     config: options.ConfigFile = None,
     data_dir: options.DataDir = None,
+    store: options.Store = None,
     quiet: Annotated[bool | None, typer.Option("--quiet/--no-quiet", help="End with warnings only.")] = None,
     mode: options.Mode = None,
     carrier: options.Carrier = None,

@@ -17,6 +17,7 @@ def serve(
     upstream: options.Upstreams = None,
     config: options.ConfigFile = None,
     data_dir: options.DataDir = None,
+    store: options.Store = None,
     retention_days: Annotated[
         float | None, typer.Option(metavar="DAYS", help="Delete older ledger rows. By default all are kept.")
     ] = None,

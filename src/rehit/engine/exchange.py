@@ -9,11 +9,15 @@ from typing import Any
 from msgspec import structs
 
 from rehit.dedup.stateful import KeptPrompts
+from rehit.diagnose.diagnoser import Diagnoser
+from rehit.diagnose.sent import Miss
 from rehit.engine.coalescing import Flight, Flights
 from rehit.engine.explicit import CacheUse, ExplicitCaches
 from rehit.engine.heads import head_of
 from rehit.engine.layouts import Doing, Layouts
+from rehit.engine.misses import misses_of, with_misses
 from rehit.engine.pings import Kept, Pings
+from rehit.engine.priming import only_warms
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.sending import Sending
 from rehit.engine.shadow import Shadow
@@ -37,6 +41,7 @@ from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 from rehit.scopes import is_subscription, scope_of, set_of
 from rehit.steps import Ask, Load, Reply, Request, Save, Send, Store, Wait, drive, drive_async, unanswered
+from rehit.store.shared import SharedStore
 from rehit.wire import FORMATS, model_in, reading
 from rehit.wire.edits import Draft, Edit
 
@@ -51,18 +56,26 @@ _COPIED_ROWS = 20_000
 
 
 class Engine:
-    def __init__(self, policy: Policy, rulebook: Rulebook, secret: bytes, durable: bool = True) -> None:
-        """`durable` says whether the driver's store outlives the process."""
-        self.policy, self.rulebook, self.secret = policy, rulebook, secret
+    def __init__(
+        self, policy: Policy, rulebook: Rulebook, secret: bytes, durable: bool = True, shared: SharedStore | None = None
+    ) -> None:
+        """`durable` says whether the driver's store outlives the process. `shared` is that store, if replicas use it."""
+        self.policy, self.rulebook, self._secret, self._shared = policy, rulebook, secret, shared
         self.planner = Planner(policy, self.label, durable=durable)
         self.lock = threading.Lock()
         self.kept_prompts = KeptPrompts()
         self.explicit_caches = ExplicitCaches(self.label, self.lock)
         self.flights = Flights(self.planner.accounts.sent, self.lock)
         self.pings = Pings(policy.keep_warm_budget, self.planner.accounts.sent, self.label, self.lock)
+        self.diagnoser: Diagnoser | None = Diagnoser(self.planner.accounts.sent, only_warms)
+        """A driver that keeps no records may set this to None."""
         self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
         # Without a store that lasts there is no ledger for its estimates.
         self.shadow = Shadow(self._optimizer) if policy.mode == "observe" and durable else None
+
+    @property
+    def secret(self) -> bytes:
+        return self._shared.secret if self._shared else self._secret
 
     def exchange(self, request: Request, clock: Callable[[], float]) -> "Exchange":
         return Exchange(self, request, clock)
@@ -191,6 +204,7 @@ class Exchange:
         planned = self._sending.planned if self._sending else None
         if self._flight:
             self._engine.flights.land(self._flight, self._clock())
+        misses = self._diagnose(usage) if usage and 200 <= status < 300 else []
         direct = self._learn(status, usage, signed)
         if self._cache and self._sending and usage and direct and status < 300:
             direct = self._cache.settle(usage, direct, self._sending.answered_at)
@@ -217,7 +231,7 @@ class Exchange:
             changes=self.changes,
             restraint=self.restraint,
         )
-        return self._with_upkeep(self._with_trial(record, signed))
+        return self._with_upkeep(self._with_trial(with_misses(record, misses), signed))
 
     @property
     def _plan(self) -> Plan | None:
@@ -351,6 +365,20 @@ class Exchange:
         job, policy = sending.job, self._engine.policy
         may_have_moved = policy.rewrite_signed or policy.mode == "drain"
         return sending.layouts.earlier.store_failed and may_have_moved and job.prompt.signed and drops_unbound(job)
+
+    def _diagnose(self, usage: Usage) -> list[Miss]:
+        """This comes ahead of `_learn`, which changes the cache that the request met."""
+        sending, diagnoser = self._sending, self._engine.diagnoser
+        if not (sending and sending.planned and diagnoser) or self._request.upstream.stateful:
+            return []
+        if self._cache and self._cache.is_read:
+            return []
+        try:
+            with self._engine.lock:
+                return misses_of(diagnoser, sending, usage, self._waited)
+        except Exception as error:
+            _log.error("diagnosis failed with %s", type(error).__name__)
+            return []
 
     def _learn(self, status: int, usage: Usage | None, signed: bool) -> Usage | None:
         """Tell the planner, and return what the caller's own request would have been billed."""

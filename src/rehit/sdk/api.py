@@ -48,7 +48,7 @@ def wrap(
     mode, carrier, rewrite_signed, gemini_cache, coalesce, slots, keep: as for `rehit serve`, and by default from its settings.
     share, share_paths: the same, for one cache across a team.
     label: a name of your own for these requests, which the dashboard groups by. The provider never sees it.
-    store: a data folder, "memory", or a `Store`. By default the data folder of `rehit serve`.
+    store: a data folder, "memory", a redis:// URL, or a `Store`. By default that of `rehit serve`.
     on_usage: called with a `Record` as each response ends.
     dedup: for a client that points at a rehit gateway. Sends the system prompt and tools there once, and leaves the
         arranging to it. True, or a dict of `enabled`, `force_interval`, `force_on_change` and `stats` (a file).
@@ -59,7 +59,9 @@ def wrap(
     flags = {"mode": mode, "carrier": carrier, "rewrite_signed": rewrite_signed, "slot": slots, "keep": keep}
     flags |= {"gemini_cache": gemini_cache, "coalesce": coalesce}
     flags |= {"share": share, "share_paths": share_paths}
-    if all(hooks) and all(value is None for value in (profile, aliases, store, on_usage, dedup, label, *flags.values())):
+    if all(hooks) and all(
+        value is None for value in (profile, aliases, store, on_usage, dedup, label, *flags.values())
+    ):
         return client
     options = read_options(flags, profile, aliases, store, on_usage, dedup, label)
     if all(hook and hook.options == options for hook in hooks):

@@ -4,9 +4,10 @@ import logging
 import secrets
 import threading
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rehit.config import Config
 from rehit.engine import Engine
@@ -17,10 +18,12 @@ from rehit.recent import Recent
 from rehit.steps import Store, StoreError
 from rehit.store.forks import watch_forks
 from rehit.store.ledger import Ledger
-from rehit.store.opening import open_folder, open_memory, secret_in
+from rehit.store.opening import open_folder, open_memory, open_shared, secret_in
+from rehit.store.shared import SharedStore
 
 MEMORY: Final = "memory"
-Place = Path | Literal["memory"] | Store
+Place = Path | str | Store
+"""A folder, `MEMORY`, the URL of a shared store, or the user's own store."""
 
 _log = logging.getLogger("rehit")
 _REMEMBERED = 64
@@ -34,6 +37,7 @@ class _Storage(Struct, frozen=True):
     ledger: Ledger | None = None
     fault: str = ""
     """Why memory stands in for the place."""
+    shared: SharedStore | None = None
 
 
 class Books:
@@ -46,8 +50,10 @@ class Books:
             )
         self._storage = storage
         self.store, self.ledger = storage.store, storage.ledger
-        self.store_is_foreign = storage.store is storage.place
-        self.engine = Engine(config.policy, Rulebook(config.rules), storage.secret, durable=storage.store.durable)
+        self.store_is_foreign = storage.store is storage.place or storage.shared is not None
+        rulebook, durable = Rulebook(config.rules), storage.store.durable
+        policy = replace(config.policy, keep_warm=False)  # Pings need a process that stays up: the proxy.
+        self.engine = Engine(policy, rulebook, storage.secret, durable=durable, shared=storage.shared)
         self._logins: Recent[int, tuple[object, str]] = Recent(_LOGINS)
         prices.preload()  # Here, so that no response and no event loop waits for it.
         watch_forks(self)
@@ -94,8 +100,12 @@ def _open(place: Place, config: Config) -> _Storage:
         if isinstance(place, Path):
             # Each row is written as its response ends: a serverless host freezes threads between calls.
             return _Storage(place, *open_folder(place), Ledger(place, config.retention_days, background=False))
-        if isinstance(place, str):
+        if place == MEMORY:
             return _Storage(place, *open_memory())
+        if isinstance(place, str):
+            shared = open_shared(place, config.store_secret)
+            ledger = Ledger(config.data_dir, config.retention_days, background=False)
+            return _Storage(place, shared, shared.secret, ledger, shared=shared)
         return _Storage(place, place, secret_in(place))
     except StoreError as error:
         _log.warning('%s. Nothing will outlive this process; store="memory" says that you expect this', error)

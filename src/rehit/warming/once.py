@@ -34,7 +34,7 @@ class Warmer:
             _check_proxy(proxy)
         self._config, self._key_variable = config, key_variable
         self._headers = {name.lower(): value for name, value in (headers or {}).items()}
-        self._books = books = books_for(config, config.data_dir.absolute())
+        self._books = books = books_for(config, config.store or config.data_dir.absolute())
         self.samples = read_samples(sources, config.upstreams, books.engine.rulebook, time.time(), model)
         self.proxy = proxy or find_proxy(books.engine, books.store, self.samples[-1].request.upstream, config)
 
