@@ -35,14 +35,17 @@ class Lifetimes:
         continued = max((gap for key, gap in met.items() if key not in head_keys), default=None)
 
         self._kept: list[tuple[Candidate, Keeping]] = []
+        before = 0
         for candidate in outlook.candidates:
             key, tokens = prefixes.keys[candidate.position], prefixes.tokens[candidate.position]
+            # A ping pays to read what lies ahead too, which has an upkeep of its own.
             if _is_shared(candidate):
-                keeping = pauses.keep(key, tokens, (family, candidate.kind), met.get(key), job.rules, job.now)
+                kind, gap, ahead = candidate.kind, met.get(key), before
+                before = tokens if candidate.kind != "tools" else 0
             else:
-                # A ping pays to read the head too, which has an upkeep of its own.
-                kind, burden = (family, candidate.kind == "history"), tokens / max(tokens - head, 1)
-                keeping = pauses.keep(key, tokens, kind, continued, job.rules, job.now, burden)
+                kind, gap, ahead = "history" if candidate.kind == "history" else "turns", continued, head
+            burden = tokens / max(tokens - ahead, 1)
+            keeping = pauses.keep(key, tokens, (family, kind), gap, job.rules, job.now, burden)
             self._kept.append((candidate, keeping))
         self._horizon = outlook.horizon
 

@@ -76,7 +76,7 @@ class Pauses:
             keeping = Keeping()  # All that the estimate could say, and most traffic that is new never gets further.
         elif keeping is None:
             # A new prefix that comes back lives on as a repeated one, so its lifetime is judged by both together.
-            lifelong = Returns.of([(alike if is_repeat else every, 1)], now, tokens, is_repeat=is_repeat)
+            lifelong = Returns.of([(alike if is_repeat else every, 1)], now, tokens, is_repeat=False)
             next_wait = Returns.of([(own, 1), (alike, _BORROWED)], now, tokens, is_repeat=is_repeat)
             keeping = self._verdicts.put(situation, self._judge(lifelong, next_wait, every, burden, rules))
 
