@@ -9,7 +9,7 @@ at the larger sizes the 95th percentile shows the first of them, whose history i
 
 import argparse
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +19,7 @@ import uvloop
 
 from benchmarks.overhead import machine
 from benchmarks.overhead.contenders import DIRECT, PROXIES, Contender, started
-from benchmarks.overhead.measure import NotRelayedError, Timings, latencies, throughput
+from benchmarks.overhead.measure import PATIENCE_SECONDS, NotRelayedError, Timings, latencies, throughput
 from benchmarks.overhead.traffic import FORMATS, REQUESTS_PER_CONVERSATION, conversations
 from benchmarks.tables import print_header, print_row
 from rehit.prompt import WireName
@@ -60,20 +60,28 @@ def main() -> None:
 def print_latencies(direct: Contender, proxies: Sequence[Contender], arguments: argparse.Namespace) -> None:
     print(f"\nMilliseconds, as median / p95 of {arguments.requests} requests. Proxies show what they add to direct.\n")
     print_header("Format", "Size", "Mean KB", DIRECT, *(proxy.name for proxy in proxies), "Clock moved", labels=2)
-    failures = []
+    notes = []
     for wire in arguments.formats:
         for kilobytes in arguments.kilobytes:
             traffic = chain.from_iterable(conversations(wire, kilobytes * 1000, "latency"))
             bodies = list(islice(traffic, WARM_UP + arguments.requests))
             timings = uvloop.run(latencies([direct, *proxies], wire, bodies, WARM_UP))
-            failures += [f"- {n}, {wire}, {kilobytes} KB: {t.failure}" for n, t in timings.items() if t.failure]
+            notes += [f"- {wire}, {kilobytes} KB: {note}" for note in shortfalls(timings, arguments.requests)]
             base = timings[DIRECT]
             cells = [latency_cell(base), *(latency_cell(timings[proxy.name], base) for proxy in proxies)]
             moved = moved_cell(timings["rehit"].outcomes) if "rehit" in timings else ""
             print_row([wire, f"{kilobytes} KB", f"{statistics.mean(map(len, bodies)) / 1000:.1f}", *cells, moved])
     print("\nClock moved: the share of rehit's responses whose `x-rehit` header says so, and why the rest were not.")
-    if failures:
-        print("\nNot relayed:\n", *failures, sep="\n")
+    if notes:
+        print("", *notes, sep="\n")
+
+
+def shortfalls(timings: Mapping[str, Timings], requests: int) -> Iterator[str]:
+    for name, each in timings.items():
+        if each.failure:
+            yield f"{name} did not relay it ({each.failure})"
+        elif len(each.milliseconds) < requests:
+            yield f"{name} used up its {PATIENCE_SECONDS} s, so its figures are from {len(each.milliseconds)} requests"
 
 
 def latency_cell(timings: Timings, base: Timings | None = None) -> str:

@@ -14,6 +14,7 @@ from benchmarks.overhead.servers import ANSWER
 from benchmarks.overhead.traffic import FORMATS
 from rehit.prompt import WireName
 
+PATIENCE_SECONDS = 30
 _TIMEOUT = aiohttp.ClientTimeout(total=60)
 
 
@@ -27,6 +28,16 @@ class Timings:
     outcomes: list[str] = field(default_factory=list)
     """The `x-rehit` header of each response."""
     failure: str = ""
+
+    @property
+    def wants_more(self) -> bool:
+        return not self.failure and (len(self.milliseconds) < 2 or sum(self.milliseconds) < PATIENCE_SECONDS * 1000)
+
+    def without(self, warm_up: int) -> "Timings":
+        """One that ran out of time while warming up keeps the later half of what it has."""
+        count = len(self.milliseconds)
+        skip = warm_up if count >= warm_up + 2 else (count - 1) // 2
+        return Timings(self.milliseconds[skip:], self.outcomes[skip:], self.failure)
 
 
 def client() -> aiohttp.ClientSession:
@@ -51,15 +62,15 @@ async def latencies(
     """Each body goes to every contender in turn, in a new order each time."""
     timings, random = {contender.name: Timings() for contender in contenders}, Random(0)
     async with client() as session:
-        for index, body in enumerate(bodies):
+        for body in bodies:
             for contender in random.sample(contenders, len(contenders)):
-                if not timings[contender.name].failure:
-                    await _time(session, contender, wire, body, timings[contender.name], index >= warm_up)
-    return timings
+                if timings[contender.name].wants_more:
+                    await _time(session, contender, wire, body, timings[contender.name])
+    return {name: each.without(warm_up) for name, each in timings.items()}
 
 
 async def _time(
-    session: aiohttp.ClientSession, contender: Contender, wire: WireName, body: bytes, timings: Timings, counts: bool
+    session: aiohttp.ClientSession, contender: Contender, wire: WireName, body: bytes, timings: Timings
 ) -> None:
     start = time.perf_counter()
     try:
@@ -67,9 +78,8 @@ async def _time(
     except NotRelayedError as error:
         timings.failure = str(error)
         return
-    if counts:
-        timings.milliseconds.append((time.perf_counter() - start) * 1000)
-        timings.outcomes.append(outcome)
+    timings.milliseconds.append((time.perf_counter() - start) * 1000)
+    timings.outcomes.append(outcome)
     wait_until_idle(contender.pid)
 
 
