@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rehit.engine.warming import Warmed
     from rehit.errors import UserError
+    from rehit.explain.gate import assert_hit_rate
     from rehit.kit.builder import PromptBuilder
     from rehit.kit.time_tool import TimeTool
     from rehit.prompt import Record
@@ -23,6 +24,7 @@ __all__ = [
     "TimeTool",
     "UserError",
     "Warmed",
+    "assert_hit_rate",
     "stats",
     "warm",
     "wrap",
@@ -37,6 +39,7 @@ _HOMES = {
     "TimeTool": "rehit.kit.time_tool",
     "UserError": "rehit.errors",
     "Warmed": "rehit.engine.warming",
+    "assert_hit_rate": "rehit.explain.gate",
     "stats": "rehit.sdk.api",
     "warm": "rehit.warming.api",
     "wrap": "rehit.sdk.api",

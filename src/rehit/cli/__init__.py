@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rehit.cli import demo, pi, replay, report, run, serve, verify, warm
+from rehit.cli import check, demo, explain, pi, replay, report, run, serve, verify, warm
 from rehit.errors import UserError
 
 # Typer's own tracebacks can show local variables, which may hold keys and prompts.
@@ -14,6 +14,8 @@ app.command()(demo.demo)
 app.command()(serve.serve)
 app.command(context_settings=run.CONTEXT)(run.run)
 app.command()(replay.replay)
+app.command()(explain.explain)
+app.command()(check.check)
 app.command()(report.report)
 app.command()(verify.verify)
 app.command()(warm.warm)

@@ -4,6 +4,7 @@ import hmac
 import logging
 import threading
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -19,6 +20,7 @@ from rehit.engine.misses import misses_of, with_misses
 from rehit.engine.pings import Kept, Pings
 from rehit.engine.priming import only_warms
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
+from rehit.engine.replicas import Replicas
 from rehit.engine.sending import Sending
 from rehit.engine.shadow import Shadow
 from rehit.engine.spending import Spend
@@ -26,7 +28,7 @@ from rehit.engine.stateful import send_to_stateful
 from rehit.engine.trial import enrol, shadowed, with_size
 from rehit.errors import UnreadableError
 from rehit.labels import label_in
-from rehit.plan.job import Job, Outcome, Plan
+from rehit.plan.job import Job, Lane, Outcome, Plan
 from rehit.plan.late_system import carry_system_turns, would_be_refused
 from rehit.plan.layout import UNTOUCHED, Layout
 from rehit.plan.planner import Planner
@@ -61,12 +63,15 @@ class Engine:
     ) -> None:
         """`durable` says whether the driver's store outlives the process. `shared` is that store, if replicas use it."""
         self.policy, self.rulebook, self._secret, self._shared = policy, rulebook, secret, shared
-        self.planner = Planner(policy, self.label, durable=durable)
         self.lock = threading.Lock()
+        replicas = Replicas(shared, policy, self.label, self.lock) if shared and policy.mode != "observe" else None
+        self.replicas = replicas
+        self.planner = replicas.planner if replicas else Planner(policy, self.label, durable=durable)
         self.kept_prompts = KeptPrompts()
         self.explicit_caches = ExplicitCaches(self.label, self.lock)
         self.flights = Flights(self.planner.accounts.sent, self.lock)
-        self.pings = Pings(policy.keep_warm_budget, self.planner.accounts.sent, self.label, self.lock)
+        budget, sent = policy.keep_warm_budget, self.planner.accounts.sent
+        self.pings = replicas.pings if replicas else Pings(budget, sent, self.label, self.lock)
         self.diagnoser: Diagnoser | None = Diagnoser(self.planner.accounts.sent, only_warms)
         """A driver that keeps no records may set this to None."""
         self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
@@ -88,7 +93,9 @@ class Engine:
         """A shadow can neither spend nor wait."""
         policy = structs.replace(self.policy, mode="optimize", holdout=0.0)
         policy = structs.replace(policy, keep_warm=False, coalesce=False, gemini_cache=False)
-        return Engine(policy, self.rulebook, self.secret)
+        shadow = Engine(policy, self.rulebook, self.secret)
+        shadow.diagnoser = None
+        return shadow
 
 
 class Exchange:
@@ -265,6 +272,8 @@ class Exchange:
         """Settle on a plan. Return why nothing can safely be sent, if that is so."""
         restraint = self._only_observed(sending.job)
         try:
+            if replicas := self._engine.replicas:
+                yield from sending.layouts.prefetch(partial(replicas.listen, Lane.of(sending.job), self._started))
             if restraint:
                 sending.observe(restraint)
                 return ""

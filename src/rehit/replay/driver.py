@@ -68,6 +68,7 @@ def replay(
 class _Run:
     def __init__(self, engine: Engine, emit: Emit | None, priced_today: bool, implicit_hits: float) -> None:
         self._engine, self._emit, self._priced_today = engine, emit, priced_today
+        engine.diagnoser = None
         self._store = MemoryStore()
         self._original, self._optimized = UnreliableCache(implicit_hits), UnreliableCache(implicit_hits)
         self._events: list[tuple[float, int, Callable[[], None]]] = []

@@ -1,0 +1,69 @@
+"""Lists, in cache order, every break between a request and the earlier one that it should have read."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rehit.diagnose.causes import Cause
+from rehit.diagnose.sent import Break, Diff, Sent
+from rehit.diagnose.system import system_breaks
+from rehit.diagnose.tools import Tools
+from rehit.diagnose.turns import repeated_end, turn_break
+
+CACHE_KEY = "prompt_cache_key"
+
+
+class Pair(NamedTuple):
+    earlier: Sent
+    later: Sent
+    old_body: bytes | None
+    body: bytes
+    follows: bool
+    """They are of one conversation."""
+    after_warm_up: bool
+
+
+class Comparison(NamedTuple):
+    breaks: list[Break]
+    end: int
+    """Estimated tokens up to the end of the last text that was sent before."""
+
+    @property
+    def repeated(self) -> int:
+        return self.end - sum(each.fresh for each in self.breaks if each.at < self.end)
+
+
+def compare(pair: Pair, tools: Tools) -> Comparison:
+    old, new, follows = pair.earlier.prefixes, pair.later.prefixes, pair.follows
+    end = repeated_end(old, new, follows=follows, within_blocks=pair.later.rules.matching != "prefix")
+    head = [
+        *tools.breaks(old, new, pair.old_body, pair.body),
+        *system_breaks(old, new, pair.later.time, follows=follows),
+    ]
+    breaks = [*_outer_breaks(pair), *sorted(head, key=lambda each: each.at), *_turn_settings(pair)]
+    if found := turn_break(old, new, pair.old_body, pair.body, follows=follows):
+        breaks.append(found if follows else found._replace(at=end))
+    return Comparison(breaks, end)
+
+
+def _outer_breaks(pair: Pair) -> Iterator[Break]:
+    old, new = pair.earlier.prefixes.prompt, pair.later.prefixes.prompt
+    if pair.earlier.scope != pair.later.scope:
+        yield Break(Cause.SCOPE, 0, (), "the same prefix was sent with another credential or workspace")
+    if old.model != new.model:
+        yield Break(Cause.MODEL, 0, ("model",), "each model has a cache of its own", diff=Diff(old.model, new.model))
+    for name in _changed(old.settings, new.settings):
+        yield Break(Cause.CACHE_KEY if name == CACHE_KEY else Cause.SETTING, 0, (name,), f"{name} changed")
+
+
+def _turn_settings(pair: Pair) -> Iterator[Break]:
+    old, new = pair.earlier.prefixes, pair.later.prefixes
+    at = new.through(new.head - 1)
+    for name in _changed(old.prompt.turn_settings, new.prompt.turn_settings):
+        yield Break(Cause.SETTING, at, (name,), f"{name} changed")
+    had, has = (any(turn.holds_media for turn in each.prompt.turns) for each in (old, new))
+    if had != has and pair.later.rules.matching == "markers":
+        yield Break(Cause.SETTING, at, ("messages",), "the first image was added, or the last one removed")
+
+
+def _changed(old: tuple[tuple[str, int], ...], new: tuple[tuple[str, int], ...]) -> list[str]:
+    return sorted({name for name, _ in set(old) ^ set(new)})

@@ -1,0 +1,129 @@
+"""Diagnoses one request after another, from a log or as they are served."""
+
+from collections.abc import Callable
+
+from msgspec import structs
+
+from rehit.cache import ProviderCache
+from rehit.diagnose.causes import Cause
+from rehit.diagnose.comparison import Pair, compare
+from rehit.diagnose.history import History, Match
+from rehit.diagnose.sent import Break, Miss, Sent, spelled
+from rehit.diagnose.tools import Tools
+from rehit.diagnose.verdict import LEAST_TOKENS, Loss, losses
+from rehit.prompt import Usage
+from rehit.providers.prices import cost_of
+from rehit.recent import Recent
+
+_TRUSTED_SHARE = 0.7
+"""Our token counts are estimates, so a bill for this much of the read that we expect is taken for all of it."""
+_UNTIMELY = (Cause.EXPIRED, Cause.PARALLEL, Cause.TOO_SHORT, Cause.LOOK_BACK)
+
+
+class Diagnoser:
+    def __init__(self, cache: ProviderCache, is_warm_up: Callable[[bytes], bool], capacity: int = 12_000_000) -> None:
+        """Its owner serves each request to `cache` after diagnosing it. `capacity` is in bytes, roughly."""
+        self._cache, self._is_warm_up = cache, is_warm_up
+        self._history, self._tools = History(capacity), Tools()
+        self._bodies: Recent[int, bytes] = Recent(capacity // 4, len)
+        self._reports_reads: Recent[tuple[str, str], bool] = Recent(1000)
+        self._count = 0
+
+    def diagnose(self, sent: Sent, body: bytes, earlier: Sent | None = None) -> list[Miss]:
+        """Return its misses in cache order. With `earlier`, it is taken to follow that request."""
+        self._count = sent.number = self._count + 1
+        prefixes, rules = sent.prefixes, sent.rules
+        if not (rules.caches and prefixes.blocks and sent.usage.input_tokens) or prefixes.prompt.provider_history:
+            return []
+        if sent.usage.cache_read_tokens and not rules.price_provider:
+            self._reports_reads.put((sent.scope, rules.model), True)
+        match = Match(earlier, True) if earlier else self._history.nearest(sent)
+        has_new_head = not match or not _has_same_head(match.sent, sent)
+        misses = (
+            [] if _is_hit(sent, match) else self._misses(sent, body, match if earlier else self._history.best(sent))
+        )
+        if has_new_head:
+            self._tools.learn(prefixes, body)
+        self._history.add(sent, has_new_head=has_new_head)
+        self._bodies.put(sent.number, body)
+        return misses
+
+    def _misses(self, sent: Sent, body: bytes, match: Match | None) -> list[Miss]:
+        expected = self._cache.quote(sent.prefixes, sent.marking, sent.rules, sent.time).cache_read_tokens
+        if expected * sent.scale < sent.rules.min_tokens:
+            expected = 0
+        billed = round(sent.usage.cache_read_tokens / sent.scale)
+        read = max(expected, billed)
+        found = self._losses(sent, body, match, read) if match else []
+        if not found and not read and (other := self._history.elsewhere(sent)):
+            found = [loss for loss in self._losses(sent, body, other, read) if loss[0].cause is Cause.SCOPE]
+            match = other if found else match
+        scale = min(sent.scale, match.sent.scale) if match else sent.scale
+        falls_short = sent.usage.cache_read_tokens < expected * scale * _TRUSTED_SHARE - LEAST_TOKENS
+        # Some servers never say what they read, which is no sign that they read nothing.
+        if falls_short and (sent.rules.price_provider or self._reports_reads.get((sent.scope, sent.rules.model))):
+            detail = f"about {round(expected * sent.scale):,} tokens were unchanged and should still have been cached"
+            found.insert(0, (Break(Cause.PROVIDER, billed, (), detail), expected - billed))
+        return _priced(found, sent, match.sent.number if match else 0)
+
+    def _losses(self, sent: Sent, body: bytes, match: Match, read: int) -> list[Loss]:
+        old_body = self._bodies.get(match.sent.number)
+        after_warm_up = bool(old_body and self._is_warm_up(old_body) and not self._is_warm_up(body))
+        pair = Pair(match.sent, sent, old_body, body, match.follows, after_warm_up)
+        found = losses(pair, compare(pair, self._tools), self._cache, read)
+        if found and after_warm_up and not match.follows and found[0][0].cause not in _UNTIMELY:
+            return [(found[0][0]._replace(cause=Cause.WARM_UP), sum(tokens for _, tokens in found))]
+        return found
+
+
+def _has_same_head(earlier: Sent, later: Sent) -> bool:
+    old, new = earlier.prefixes, later.prefixes
+    return old.key_before(old.head) == new.key_before(new.head)
+
+
+def _is_hit(sent: Sent, match: Match | None) -> bool:
+    """Whether it read all that it shares with the nearest earlier request. Most requests end here."""
+    usage, prefixes = sent.usage, sent.prefixes
+    reach = usage.cache_read_tokens + LEAST_TOKENS + sent.rules.step_tokens
+    if reach >= usage.input_tokens or not match:
+        return reach >= usage.input_tokens
+    if reach >= match.sent.usage.input_tokens and _has_same_head(match.sent, sent):
+        return True
+    old, head = match.sent.prefixes, prefixes.head
+    if match.follows or not _has_same_head(match.sent, sent) or head >= min(len(old.blocks), len(prefixes.blocks)):
+        return False
+    theirs, ours = old.blocks[head], prefixes.blocks[head]
+    opens_alike = theirs.digest == ours.digest or (bool(ours.pieces) and theirs.pieces[:1] == ours.pieces[:1])
+    return not opens_alike and reach >= prefixes.through(head - 1) * sent.scale
+
+
+def _priced(found: list[Loss], sent: Sent, earlier: int) -> list[Miss]:
+    """Lost tokens come right behind those that were read, so they were billed as the first writes, if any."""
+    misses, usage = [], sent.usage
+    for each, estimate in found:
+        tokens = max(min(round(estimate * sent.scale), usage.input_tokens - usage.cache_read_tokens), 0)
+        better = _with_more_read(usage, tokens)
+        paid, fair = cost_of(usage, sent.rules, sent.time), cost_of(better, sent.rules, sent.time)
+        misses.append(
+            Miss(
+                cause=each.cause,
+                path=spelled(each.path),
+                detail=each.detail,
+                tokens=tokens,
+                cost=paid.input - fair.input if paid and fair else None,
+                at=round(each.at * sent.scale),
+                diff=each.diff,
+                earlier=earlier,
+            )
+        )
+        usage = better
+    return misses
+
+
+def _with_more_read(usage: Usage, tokens: int) -> Usage:
+    return structs.replace(
+        usage,
+        cache_read_tokens=usage.cache_read_tokens + tokens,
+        cache_write_tokens=max(usage.cache_write_tokens - tokens, 0),
+        long_write_tokens=max(usage.long_write_tokens - tokens, 0),
+    )

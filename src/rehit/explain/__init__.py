@@ -1,0 +1,1 @@
+"""Diagnoses a log or reads the ledger, and presents the misses."""
