@@ -50,6 +50,25 @@ def test_two_bare_bodies_give_line_column_and_price(run):
     assert miss["fix"]
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "cause"),
+    [
+        ("Tuesday, March 4, 2031 at 09:15:02 AM PST", "Tuesday, March 4, 2031 at 09:16:02 AM PST", "clock"),
+        ("Tue Mar 04 2031", "Wed Mar 05 2031", "clock"),
+        ("Order 12 placed 2024-01-01", "Order 13 placed 2024-02-03", "live-state"),
+        ("<recall>likes tea</recall>", "", "retrieved-text"),
+        ("Always issue refunds.", "Never issue refunds.", "instructions-changed"),
+    ],
+)
+def test_changed_line_is_known_by_its_wording(run, before, after, cause):
+    assert [miss["cause"] for miss in misses(run, body(before), body(after))] == [cause]
+
+
+def test_two_small_requests_still_show_what_differs(run):
+    found = misses(run, body("Ticket: 1", rules="Be kind."), body("Ticket: 2", rules="Be kind."))
+    assert [miss["cause"] for miss in found] == ["live-state", "too-short"]
+
+
 def test_same_request_twice_is_no_miss(run):
     assert misses(run, TIDY[0], TIDY[0]) == []
 

@@ -53,7 +53,7 @@ def test_pause_is_an_expiry():
 
 def test_ledger_gives_causes_by_money_and_holds_no_text(tmp_path):
     world = World(mode="observe")
-    records = converse(world, 3, lambda: instructions(customer=f"Zelda{world.now}"))
+    records = converse(world, 3, lambda: instructions(customer=f"Zelda{world.now % 1000}"))
     write_ledger(tmp_path, *records, record(miss_cause="expired", miss_tokens=10**6, miss_cost=1e-6))
     found = explain_ledger(tmp_path)
     assert [(group.cause, group.requests) for group in found.causes] == [("live-state", 2), ("expired", 1)]

@@ -19,7 +19,8 @@ class Pair(NamedTuple):
     body: bytes
     follows: bool
     """They are of one conversation."""
-    after_warm_up: bool
+    is_meant: bool
+    """The later one was meant to read the earlier, however unlike they are: a warm-up, or a pair given by the user."""
 
 
 class Comparison(NamedTuple):

@@ -10,7 +10,7 @@ from rehit.diagnose.comparison import Pair, compare
 from rehit.diagnose.history import History, Match
 from rehit.diagnose.sent import Break, Miss, Sent, spelled
 from rehit.diagnose.tools import Tools
-from rehit.diagnose.verdict import LEAST_TOKENS, Loss, losses
+from rehit.diagnose.verdict import LEAST_TOKENS, Loss, differences, losses
 from rehit.prompt import Usage
 from rehit.providers.prices import cost_of
 from rehit.recent import Recent
@@ -30,25 +30,35 @@ class Diagnoser:
         self._count = 0
 
     def diagnose(self, sent: Sent, body: bytes, earlier: Sent | None = None) -> list[Miss]:
-        """Return its misses in cache order. With `earlier`, it is taken to follow that request."""
+        """Return its misses in cache order. With `earlier`, it is compared with that request only."""
         self._count = sent.number = self._count + 1
         prefixes, rules = sent.prefixes, sent.rules
         if not (rules.caches and prefixes.blocks and sent.usage.input_tokens) or prefixes.prompt.provider_history:
             return []
         if sent.usage.cache_read_tokens and not rules.price_provider:
             self._reports_reads.put((sent.scope, rules.model), True)
-        match = Match(earlier, True) if earlier else self._history.nearest(sent)
+        match = self._history.nearest(sent)
         has_new_head = not match or not _has_same_head(match.sent, sent)
-        misses = (
-            [] if _is_hit(sent, match) else self._misses(sent, body, match if earlier else self._history.best(sent))
-        )
+        if earlier:
+            misses = self._against(earlier, sent, body)
+        else:
+            misses = [] if _is_hit(sent, match) else self._misses(sent, body)
         if has_new_head:
             self._tools.learn(prefixes, body)
         self._history.add(sent, has_new_head=has_new_head)
         self._bodies.put(sent.number, body)
         return misses
 
-    def _misses(self, sent: Sent, body: bytes, match: Match | None) -> list[Miss]:
+    def _against(self, earlier: Sent, sent: Sent, body: bytes) -> list[Miss]:
+        follows = len(sent.prefixes.prompt.turns) > 1
+        pair = Pair(earlier, sent, self._bodies.get(earlier.number), body, follows, is_meant=True)
+        comparison, read = compare(pair, self._tools), sent.usage.cache_read_tokens
+        if not read and comparison.repeated < sent.rules.min_tokens:
+            return _priced(differences(pair, comparison), sent, earlier.number)
+        return _priced(losses(pair, comparison, self._cache, read), sent, earlier.number)
+
+    def _misses(self, sent: Sent, body: bytes) -> list[Miss]:
+        match = self._history.best(sent)
         expected = self._cache.quote(sent.prefixes, sent.marking, sent.rules, sent.time).cache_read_tokens
         if expected * sent.scale < sent.rules.min_tokens:
             expected = 0

@@ -9,7 +9,7 @@ from rehit.cache import Prefixes
 from rehit.diagnose.causes import Cause
 from rehit.diagnose.places import diff_at, line_and_column, seen_system
 from rehit.diagnose.sent import Break, common_length
-from rehit.plan.template import Template, gaps_by_comparison
+from rehit.plan.template import Template, fixed_units, gaps_by_comparison
 from rehit.plan.text import wording
 from rehit.plan.text.parts import Form, Marked, Part, parts_of
 from rehit.plan.text.recognise import has_time_of_day, is_clock
@@ -23,7 +23,11 @@ _NAMES_RETRIEVAL = re.compile(
 )
 _NAMES_TIME = re.compile(r"\b(?:now|time|timestamp|date|datetime|today)\b|현재|지금|오늘|現在|当前|现在", re.IGNORECASE)
 _ID = re.compile(r"[\d/_@]")
-_YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
+_DATE = re.compile(r"(?<!\d)20\d\d(?:[-/.년年] ?\d)|\d(?:[-/.]|,? |,? \w+,? )20\d\d(?!\d)")
+_OF_A_TIMESTAMP = re.compile(
+    r"\b(?:(?i:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|[A-Z]{3,4})\b"
+)
+_WORD = re.compile(r"[^\W\d]{3}")
 _LONGEST_CLOCK = 160
 _LONGEST_VALUE = 200
 _MOST_GAPS = 48
@@ -84,7 +88,7 @@ class _Places:
 
 def _changes(old: str, new: str, now: float) -> Iterator[tuple[Cause, int, int, int]]:
     """Yield the cause, the offset in each text, and where the new text ends."""
-    gaps = gaps_by_comparison(old, (), new, ())
+    gaps = gaps_by_comparison(fixed_units(old, ()), new, ())
     old_gaps = Template.of(new, gaps).fit(old) if 0 < len(gaps) <= _MOST_GAPS else None
     if old_gaps is None:
         start = min(line_around(new, common_length(old, new))[0], len(old))
@@ -145,9 +149,9 @@ def _name(part: Part, line: str) -> str:
 
 def _tells_time(line: str, old_line: str) -> bool:
     """A bare request has no time to compare a clock with, so one that is seen to change is known by its wording."""
-    if len(line) > _LONGEST_CLOCK or not _NAMES_TIME.search(line):
+    if len(line) > _LONGEST_CLOCK or not all(has_time_of_day(each) or _DATE.search(each) for each in (line, old_line)):
         return False
-    return all(has_time_of_day(each) or _YEAR.search(each) for each in (line, old_line))
+    return bool(_NAMES_TIME.search(line)) or not _WORD.search(_OF_A_TIMESTAMP.sub("", line))
 
 
 def _kind_of_prose(before: str, after: str) -> Cause:

@@ -43,6 +43,15 @@ def losses(pair: Pair, comparison: Comparison, cache: ProviderCache, read: int) 
     return _charged([first, *breaks] if first else breaks, read, end)
 
 
+def differences(pair: Pair, comparison: Comparison) -> list[Loss]:
+    """For two requests that share too little to cache: whoever compares them still wants to know what differs."""
+    repeated = max(comparison.repeated, 0)
+    breaks = [each for each in comparison.breaks if each.cause is not Cause.NO_MARKER]
+    if not breaks:
+        return [(unread.too_short(pair, repeated), repeated)]
+    return [*_charged(breaks, 0, comparison.end), (unread.too_short(pair, repeated), 0)]
+
+
 def _without_own_text(comparison: Comparison) -> tuple[list[Break], int, Break | None]:
     """A difference with nothing repeated behind it is the request's own new text. Return the first such, too."""
     breaks, end, own = list(comparison.breaks), comparison.end, None
@@ -54,12 +63,12 @@ def _without_own_text(comparison: Comparison) -> tuple[list[Break], int, Break |
 
 def _is_another_prompt(pair: Pair, comparison: Comparison) -> bool:
     """A new conversation with instructions or settings of its own starts cold."""
-    if pair.follows:
+    if pair.follows or pair.is_meant:
         return False
     prefixes = pair.later.prefixes
     head = prefixes.through(prefixes.head - 1)
     if any(each.cause is Cause.SETTING and each.at < comparison.end for each in comparison.breaks):
-        return not pair.after_warm_up
+        return True
     system = sum(prefixes.blocks[position].tokens for position in prefixes.system)
     prose = sum(each.fresh for each in comparison.breaks if each.cause is Cause.INSTRUCTIONS)
     fresh = sum(each.fresh for each in comparison.breaks if each.at < head)

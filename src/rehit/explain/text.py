@@ -39,8 +39,8 @@ def _group(rank: int, group: Group, explanation: Explanation) -> Iterator[Text]:
     yield Text.assemble((f"{rank}. {group.title}", "bold"), (f" ({group.cause})", "dim"))
     price = _price(group.cost, group.seconds, group.unpriced)
     yield Text.assemble(_INDENT, (price, "yellow"), f", {group.tokens:,} tokens, {_count(group.requests, 'request')}")
-    place = [(printable(example.path), "cyan"), ": "] if example.path else []
-    yield Text.assemble(_INDENT, *place, printable(example.detail))
+    place = (printable(example.path), "cyan")
+    yield Text.assemble(_INDENT, place, ": " * bool(example.path), printable(example.detail))
     if source := _source(example, group.places):
         yield Text(_INDENT + source, "dim")
     if example.diff:
