@@ -135,3 +135,17 @@ bench-overhead: $(VENV)/.installed-dev e2e-litellm e2e-headroom
 
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale
+
+.PHONY: e2e-browser e2e-dashboard screenshot
+
+e2e: e2e-browser
+
+e2e-browser:
+	@command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium; } || \
+		{ echo "chromium is not on PATH. The dashboard's tests need it; on Debian, install the package chromium." >&2; exit 1; }
+
+e2e-dashboard: $(VENV)/.installed-dev e2e-browser
+	$(BIN)/pytest -q e2e/test_dashboard.py
+
+screenshot: $(VENV)/.installed-dev e2e-browser
+	$(BIN)/python -m e2e.browser docs/dashboard.png

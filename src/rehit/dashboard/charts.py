@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC
 from itertools import groupby
 from typing import NamedTuple
 
 from rehit.dashboard.timeline import Period, Timeline
+from rehit.report.text import dollars
 
 _DAY = 86400
 _TICKS = 5
@@ -53,10 +55,11 @@ def time_ticks(timeline: Timeline) -> list[tuple[float, str]]:
     periods, step = timeline.periods, timeline.step
     days = len(periods) * step / _DAY
     form = "%b %Y" if days > 300 else "%d %b" if days > 5 else "%a %H:%M" if days > 1.1 else "%H:%M"
-    every = math.ceil(len(periods) / _TICKS)
+    every = next(every for every in (1, 2, 4, 6, 8, 12, 24) if every * _TICKS >= len(periods))
     return [
-        (round(100 * (index + 0.5) / len(periods), 2), periods[index].start.strftime(form + ":%S" * (step < 60)))
-        for index in range(every // 2, len(periods), every)
+        (round(100 * (index + 0.5) / len(periods), 2), period.start.strftime(form + ":%S" * (step < 60)))
+        for index, period in enumerate(periods)
+        if period.start.replace(tzinfo=UTC).timestamp() // step % every == 0  # So that ticks fall on round times.
     ]
 
 
@@ -71,6 +74,10 @@ def compact(number: float) -> str:
         if number >= size * 0.9995:
             return f"{number / size:.3g}{suffix}"
     return f"{number:g}"
+
+
+def short_dollars(amount: float | None) -> str:
+    return f"{'-' * (amount < 0)}${abs(amount):,.2f}" if amount and abs(amount) >= 0.01 else dollars(amount)
 
 
 def axis_dollars(amount: float) -> str:

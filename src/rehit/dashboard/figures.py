@@ -8,6 +8,7 @@ from rehit.dashboard.conversations import Conversation, read_conversations
 from rehit.dashboard.timeline import Timeline, read_timeline, span_of
 from rehit.report.losses import Loss, read_losses
 from rehit.report.reading import narrow
+from rehit.report.trial import Observed, read_observed
 from rehit.report.window import Window
 
 
@@ -17,6 +18,7 @@ class Figures(NamedTuple):
     losses: list[Loss]
     timeline: Timeline
     conversations: list[Conversation]
+    observed: Observed | None
 
 
 def read_figures(ledger: sqlite3.Connection, window: Window, most_rows: int | None = None) -> Figures | None:
@@ -27,4 +29,5 @@ def read_figures(ledger: sqlite3.Connection, window: Window, most_rows: int | No
     narrow(ledger, window)
     total, breakdowns = read_totals(ledger, most_rows)
     timeline = read_timeline(ledger, window, *span)
-    return Figures(total, breakdowns, read_losses(ledger), timeline, read_conversations(ledger, *span))
+    conversations = read_conversations(ledger, *span)
+    return Figures(total, breakdowns, read_losses(ledger), timeline, conversations, read_observed(ledger))

@@ -14,7 +14,8 @@ from rehit.dashboard.figures import Figures, read_figures
 from rehit.dashboard.policy import asset, security_policy
 from rehit.dashboard.timeline import span_of
 from rehit.report.losses import advice_for
-from rehit.report.text import counted, dollars, percent, printable
+from rehit.report.text import counted, percent, printable
+from rehit.report.trial_text import describe_observed
 from rehit.report.window import Window, window_of
 
 _RANGES = ("1h", "24h", "7d", "30d")
@@ -59,8 +60,10 @@ def _render(views: list[View], links: dict[str, str], live: bool, **values: obje
     templates = Environment(
         loader=FunctionLoader(asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters.update(dollars=dollars, percent=percent, text=printable, counted=counted, compact=charts.compact)
-    templates.filters.update(commas="{:,}".format, advice=advice_for)
+    templates.filters.update(
+        dollars=charts.short_dollars, percent=percent, text=printable, counted=counted, compact=charts.compact
+    )
+    templates.filters.update(commas="{:,}".format, advice=advice_for, observed=describe_observed)
     templates.globals.update(charts=charts, asset=asset, recent_requests=RECENT_REQUESTS)
     policy = security_policy(live)
     return templates.get_template("page.html").render(views=views, links=links, live=live, policy=policy, **values)

@@ -11,9 +11,10 @@ from rehit.report.window import Window
 _MOST_PERIODS = 60
 _HOUR, _DAY = 3600, 86400
 _STEPS = (1, 5, 15, 60, 300, 900, 1800, _HOUR, 3 * _HOUR, 6 * _HOUR, 12 * _HOUR, _DAY, 2 * _DAY)
+# The plus keeps SQLite from searching by kind, which nearly all rows share, instead of by time.
 _PERIOD = """
     SELECT count(*), total(input_tokens), total(cache_read_tokens), sum(direct_input_cost - input_cost), sum(miss_cost)
-    FROM main.requests WHERE time >= ? AND time < ? AND kind = 'request'
+    FROM main.requests WHERE time >= ? AND time < ? AND +kind = 'request'
 """
 _OWN_SPENDING = "SELECT total(input_cost) FROM main.requests WHERE time >= ? AND time < ? AND kind != 'request'"
 

@@ -15,6 +15,7 @@ from rehit.proxy.books import Books
 from rehit.proxy.call import Call
 from rehit.proxy.headers import CLIENT_TOKEN
 from rehit.proxy.logs import DiscreetLogger, log
+from rehit.proxy.pages import Pages
 from rehit.proxy.routing import NoRouteError, Router
 from rehit.proxy.timers import Timers
 from rehit.proxy.tls import server_context
@@ -76,6 +77,8 @@ class Proxy:
         self._config = config
         self._client = client
         self.books = books
+        self._pages = Pages(config)
+        books.listeners.append(self._pages.metrics.add)
         self._router = Router(config.upstreams)
         self._calls: set[asyncio.Task[object]] = set()
         self._draining = False
@@ -125,7 +128,7 @@ class Proxy:
         if call.path == remote.PATH and not self._draining:
             return await warm_page(request, self._config, self.url, self.books.engine, self._timers)
         if f"{call.path}/".startswith(f"{access.OWN_PREFIX}/"):
-            return access.own_page(request, self._config, self._draining)
+            return await self._pages.answer(request, self._draining)
         self.arrived += 1
         task = asyncio.current_task()
         assert task

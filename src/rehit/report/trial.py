@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from rehit.report.interval import Conversation, is_enough, rate, ratio_interval
 
+# The plus keeps SQLite to the small index `requests_observed`.
 _OBSERVED = """
     SELECT count(*), total(input_cost), total(optimized_input_cost)
-    FROM requests WHERE optimized_input_cost IS NOT NULL AND input_cost IS NOT NULL AND kind = 'request'
+    FROM requests WHERE optimized_input_cost IS NOT NULL AND input_cost IS NOT NULL AND +kind = 'request'
 """
 # What rehit spent on a conversation is part of its cost, and no part of its size.
 _CONVERSATIONS = """

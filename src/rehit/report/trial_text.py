@@ -15,7 +15,7 @@ _BIAS = (
 def print_trial(observed: Observed | None, holdout: Holdout | None, console: Console) -> None:
     if observed:
         console.print("\nObserve mode (estimate; not part of Saved)", style="bold")
-        console.print(_estimate(observed))
+        console.print(describe_observed(observed))
     if holdout:
         table = figures_table("Holdout (billed)", "Conversations", "Requests", "Input cost", "Of uncached price")
         for name, arm in (("With rehit", holdout.with_rehit), ("Without rehit", holdout.without_rehit)):
@@ -27,7 +27,7 @@ def print_trial(observed: Observed | None, holdout: Holdout | None, console: Con
         console.print(_BIAS)
 
 
-def _estimate(observed: Observed) -> str:
+def describe_observed(observed: Observed) -> str:
     amount = abs(observed.would_save)
     effect = "saved about" if observed.would_save >= 0 else "added about"
     share = percent(amount / observed.input_cost if observed.input_cost else None)
