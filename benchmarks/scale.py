@@ -166,8 +166,11 @@ def families(arguments: argparse.Namespace, folder: Path) -> None:
 
 
 def open_conversation(planner: Planner, wire: WireName, family: int, random: Random) -> float:
-    system = with_clock(instructions(Random(family), 6000), planner.now)
-    return planner.milliseconds(FORMATS[wire].body(system, [text(random, 300)]))
+    """Each family shuffles the words of its lines, since prompts built from the same sentences would be one family."""
+    own = Random(family)
+    lines = [line.split()[1:] for line in instructions(own, 6000).splitlines()]
+    rules = "\n".join(" ".join(own.sample(words, len(words))) + "." for words in lines)
+    return planner.milliseconds(FORMATS[wire].body(with_clock(rules, planner.now), [text(random, 300)]))
 
 
 def sizes(arguments: argparse.Namespace, folder: Path) -> None:
