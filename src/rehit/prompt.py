@@ -37,7 +37,7 @@ class Block(Struct, frozen=True, gc=False):
 
     kind: Kind
     digest: int
-    """Of the content as a cache sees it: key order counts, markers do not. Valid in this process only."""
+    """Of the content as a cache sees it: key order counts, markers do not. Stable across processes."""
     tokens: int
     path: Path
     """From its turn (or its tool) to the block. A string that stands for one text block has the string's path."""
@@ -68,6 +68,8 @@ class Turn(Struct, frozen=True, gc=False):
     """The user speaks here, and no tool result does."""
     results_only: bool = False
     """It makes a call whose results may not be followed by text."""
+    key: int = 0
+    """`identity` as a number, whose hash is the same in every process."""
 
 
 class SystemText(Struct, frozen=True, gc=False):

@@ -8,6 +8,7 @@ from simulated import CHAT, RESPONSES
 
 from rehit.errors import UnreadableError
 from rehit.plan.layout import Layout
+from rehit.plan.memory import Memory
 from rehit.plan.order import Orderer
 from rehit.providers.rules import CacheRules
 from rehit.wire import read_prompt, wire_for
@@ -74,13 +75,13 @@ def test_tools_without_names_are_sorted_into_one_order():
     tools, sent = [{"type": "mcp", "server_label": label} for label in "ab"], set()
     for order in (tools, tools[::-1]):
         draft, prompt = opened(RESPONSES, {"input": "hi", "tools": order})
-        Orderer().sort(draft, prompt, Layout(sort_tools=True))
+        Orderer(Memory()).sort(draft, prompt, Layout(sort_tools=True))
         sent.add(json.dumps(json.loads(draft.encode())))
     assert len(sent) == 1
 
 
 def test_arguments_never_take_the_digits_of_an_earlier_request():
-    orderer = Orderer()
+    orderer = Orderer(Memory())
     for arguments in ('{"pay": 0.1, "to": "bo"}', '{"to": "bo", "pay": 0.100000000000000001}'):
         calls = [{"id": "a", "function": {"name": "pay", "arguments": arguments}}]
         draft, prompt = opened(CHAT, {"messages": [{"role": "assistant", "tool_calls": calls}]})

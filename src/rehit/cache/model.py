@@ -32,8 +32,8 @@ class Marking(NamedTuple):
 
 
 class ProviderCache:
-    def __init__(self, capacity: int = 1_000_000) -> None:
-        self._entries: Recent[int, Entry] = Recent(capacity)
+    def __init__(self, capacity: int = 1_000_000, entries: Recent[int, Entry] | None = None) -> None:
+        self._entries = entries or Recent(capacity)
         self.promised: dict[int, float] = {}
         """Entries that a request in flight is writing. Requests that begin from the time given will wait for them."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from operator import attrgetter
 
+from rehit.digests import named
 from rehit.prompt import Block, Kind, Prompt, Role, Turn
 from rehit.providers.rules import CacheRules
 
@@ -33,12 +34,12 @@ class Prefixes:
         self.blocks: list[Block] = [*head, *chain.from_iterable(turns)]
         self.turn_ends = list(accumulate(map(len, turns), initial=self.head))[1:]
         """For each turn, the position after its last block."""
-        self.seed = hash((scope, prompt.model, prompt.settings))
+        self.seed = named((scope, prompt.model, prompt.settings))
 
         digests = list(map(_digest, self.blocks))
         if len(digests) > self.head:
             has_media = rules.matching == "markers" and any(map(attrgetter("holds_media"), prompt.turns))
-            digests[self.head] = hash((digests[self.head], prompt.turn_settings, has_media))
+            digests[self.head] = hash((digests[self.head], named(prompt.turn_settings), has_media))
         self.keys = chained(self.seed, digests)
         overhead = rules.prompt_overhead + (rules.tools_overhead if tools else 0)
         self.tokens = list(accumulate(map(_tokens, self.blocks), initial=overhead))[1:]

@@ -61,7 +61,7 @@ class Engine:
     def __init__(
         self, policy: Policy, rulebook: Rulebook, secret: bytes, durable: bool = True, shared: SharedStore | None = None
     ) -> None:
-        """`durable` says whether the driver's store outlives the process. `shared` is that store, if replicas use it."""
+        """`durable` says whether the driver's store outlives the process. `shared` is that store, if shared."""
         self.policy, self.rulebook, self._secret, self._shared = policy, rulebook, secret, shared
         self.lock = threading.Lock()
         replicas = Replicas(shared, policy, self.label, self.lock) if shared and policy.mode != "observe" else None

@@ -1,6 +1,6 @@
 """Finds the layout that a request's conversation depends on, and stores the one that it leaves with."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from rehit.plan.job import Job
@@ -20,8 +20,15 @@ class Layouts:
     def __init__(self, secret: bytes, job: Job, copies: Recent[bytes, bytes]) -> None:
         self._secret, self._job, self._copies = secret, job, copies
         self._keys: LayoutKeys | None = None
+        self._prefetched: tuple[Sequence[bytes], Rows | None] = (), None
         self.earlier = Earlier(store_failed=may_be_signed(job.prompt, job.rules))
         """Until `find` has ended, nothing is known."""
+
+    def prefetch(self, load: Callable[[Sequence[bytes]], Doing[Rows | None]]) -> Doing[None]:
+        """Use a trip to the store that is made anyway for the rows that `find` will want first."""
+        job = self._job
+        wanted = LayoutKeys(self._secret, job).near() if may_be_signed(job.prompt, job.rules) else []
+        self._prefetched = wanted, (yield from load(wanted))
 
     def find(self) -> Doing[None]:
         job = self._job
@@ -78,7 +85,7 @@ class Layouts:
         return self._keys.layouts_in(self._with_copies(keys, (yield Load(keys))))
 
     def _look_up(self, keys: LayoutKeys, wanted: Sequence[bytes]) -> Doing[Earlier]:
-        stored = yield Load(wanted)
+        stored = self._prefetched[1] if self._prefetched[0] == wanted else (yield Load(wanted))
         # A conversation that is not signed yet may rely only on what is durable.
         earlier = keys.find(self._with_copies(wanted, stored) if self._job.prompt.signed else stored or {})
         return Earlier(store_failed=True) if stored is None and earlier.layout is None else earlier

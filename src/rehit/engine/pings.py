@@ -3,11 +3,11 @@
 import heapq
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec import structs
 
@@ -16,12 +16,13 @@ from rehit.engine.layouts import Doing
 from rehit.engine.leases import take_lease
 from rehit.engine.priming import CannotPrimeError, Primer, only_warms, primer_for, whole_cost
 from rehit.engine.spending import Spend
-from rehit.plan.job import Job
+from rehit.plan.job import Job, Lane
 from rehit.plan.lifetimes import Upkeep
+from rehit.plan.memory import Memory
 from rehit.plan.planner import Planned
+from rehit.plan.shared.notes import Pinged
 from rehit.prompt import Record, Usage
 from rehit.providers.rules import CacheRules
-from rehit.recent import Recent
 from rehit.steps import Reply, Request
 from rehit.wire.watch import usage_in
 
@@ -39,7 +40,7 @@ class Kept:
     """A conversation, or the key of a shared head."""
     request: Request | None
     """As it was sent, key and all. None while pings are only estimated."""
-    rules: CacheRules
+    lane: Lane
     served: Record
     tokens: int
     """The length of the prefix, in the provider's count."""
@@ -49,6 +50,10 @@ class Kept:
     pings: int = 0
     ticket: int = 0
     """Names its one valid item in the queue."""
+
+    @property
+    def rules(self) -> CacheRules:
+        return self.lane.rules
 
     @property
     def due(self) -> float:
@@ -72,8 +77,25 @@ class Ping(NamedTuple):
     """They return its row for the ledger, if it was sent."""
 
 
+class Peers(Protocol):
+    """The other replicas."""
+
+    def is_ours(self, kept: Kept, now: float) -> Doing[bool]: ...
+
+    def tell(self, lane: int, ping: Pinged | None = None) -> None: ...
+
+
 class Pings:
-    def __init__(self, budget: float, sent: ProviderCache, label: Callable[[str], str], lock: threading.Lock) -> None:
+    def __init__(
+        self,
+        budget: float,
+        sent: ProviderCache,
+        label: Callable[[str], str],
+        lock: threading.Lock,
+        memory: Memory | None = None,
+        peers: Peers | None = None,
+    ) -> None:
+        self._peers = peers
         self.are_sent = False
         """Set by a driver that will run `due`. Until then, no request is held."""
         self._allowance, self._sent, self._label, self._lock = _Allowance(budget), sent, label, lock
@@ -82,7 +104,7 @@ class Pings:
         self._queue: list[tuple[float, int, int, int]] = []
         self._order = count()
         self._bytes = 0
-        self._left_to_client: Recent[str | int, float] = Recent(_MOST_KEPT)
+        self._left_to_client = (memory or Memory()).map("left to client", _MOST_KEPT, float)
         self._unpinged = ProviderCache(60_000)
         self._imagined_cost = 0.0
 
@@ -117,6 +139,8 @@ class Pings:
             if usage.output_tokens <= 1 and only_warms(request.body):
                 owners = [served.conversation, *(kept.owner for kept in met)]
                 self._left_to_client.put_all(owners, job.now + _CLIENTS_TURN)
+                if self._peers:
+                    self._peers.tell(job.lane)
                 return served
             held = request if self.are_sent else None
             for upkeep, is_head in ((planned.head_upkeep, True), (planned.upkeep, False)):
@@ -125,9 +149,23 @@ class Pings:
                     owner = upkeep.key if is_head else served.conversation
                     tokens = round(upkeep.tokens * usage.input_tokens / total)
                     self._add(
-                        Kept(upkeep, owner, held, job.rules, served, tokens, job.now, _renewed_head(job, planned))
+                        Kept(upkeep, owner, held, Lane.of(job), served, tokens, job.now, _renewed_head(job, planned))
                     )
             return self._credited(job, planned, served, usage, met)
+
+    def hand_over(self, owners: Sequence[str | int], time: float) -> None:
+        """Another replica had a request of this conversation, with these prefixes. The caller holds the lock."""
+        for owner in owners:
+            kept = self._by_owner.get(owner) if isinstance(owner, str) else self._by_key.get(owner)
+            if kept and kept.served.time < time:
+                self._drop(kept)
+
+    def hear(self, ping: Pinged) -> None:
+        """Another replica has pinged. The caller holds the lock."""
+        self._allowance.charge_for(ping.cost, ping.time)
+        head = self._by_owner.get(ping.head)
+        if head and head.lifetime <= ping.lifetime and head.touched < ping.time:
+            _renew(head, ping.time)
 
     def _credited(self, job: Job, planned: Planned, served: Record, usage: Usage, met: list[Kept]) -> Record:
         alive = (kept.tokens for kept in met if kept.pings and job.now < kept.touched + kept.lifetime)
@@ -143,6 +181,11 @@ class Pings:
     def _ping(self, kept: Kept, request: Request, now: float) -> Doing[Record | None]:
         renewed_at = None
         try:
+            if self._peers and not (yield from self._peers.is_ours(kept, now)):
+                return None
+            if kept.due > now:  # Another replica's ping has renewed it, and has been counted.
+                renewed_at, kept.pings = kept.touched, kept.pings - 1
+                return None
             if (primer := self._primer(kept, request, now)) is None:
                 return None
             slot = int(now // kept.upkeep.interval)
@@ -157,7 +200,7 @@ class Pings:
             spend = _spend(kept, (yield primer.ask), quoted, now)
             self._allowance.correct((spend.cost or 0.0) - quoted)
             if spend.usage.input_tokens:
-                self._note(kept, primer, now)
+                self._note(kept, primer, now, spend.cost or 0.0)
             if spend.usage.cache_read_tokens > kept.tokens / 2 and spend.usage.cache_write_tokens < kept.tokens / 10:
                 renewed_at = now
             return spend.record(kept.served)
@@ -185,17 +228,19 @@ class Pings:
         self._renew_head(kept, now)
         return self._carry_on(kept, now)
 
-    def _note(self, kept: Kept, primer: Primer, now: float) -> float:
+    def _note(self, kept: Kept, primer: Primer, now: float, cost: float = 0.0) -> float:
         with self._lock:
             self._sent.serve(primer.prefixes, primer.marking, kept.rules, now, now)
             self._renew_head(kept, now)
+            if self._peers:
+                self._peers.tell(kept.lane.key, Pinged(kept.head, kept.lifetime, now, cost))
         return now
 
     def _renew_head(self, kept: Kept, now: float) -> None:
         """A ping also renews the shared head that its prefix holds."""
         head = self._by_owner.get(kept.head)
         if head and head is not kept and head.lifetime <= kept.lifetime:
-            head.touched, head.pings = now, max(head.pings, int((now - head.served.time) / head.upkeep.interval), 1)
+            _renew(head, now)
 
     def _carry_on(self, kept: Kept, touched: float | None) -> None:
         if self._by_key.get(kept.upkeep.key) is not kept:  # A request came meanwhile.
@@ -266,6 +311,10 @@ class _Allowance:
             self._spent += cost
         return is_covered
 
+    def charge_for(self, cost: float, time: float) -> None:
+        self.covers(cost, time)
+        self._spent += cost if time // _DAY == self._day else 0
+
     def correct(self, excess: float) -> None:
         self._spent += excess
 
@@ -275,6 +324,10 @@ def _spend(kept: Kept, reply: Reply, quoted: float, now: float) -> Spend:
     usage = usage_in(kept.served.wire, reply.body) if reply.status == 200 else None
     cost = whole_cost(usage, kept.rules, now) or (0.0 if reply.status >= 400 else quoted)
     return Spend("ping", now, cost, usage or Usage(), reply.status)
+
+
+def _renew(head: Kept, now: float) -> None:
+    head.touched, head.pings = now, max(head.pings, int((now - head.served.time) / head.upkeep.interval), 1)
 
 
 def _renewed_head(job: Job, planned: Planned) -> int:

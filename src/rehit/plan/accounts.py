@@ -1,13 +1,13 @@
 """Follows the provider's cache twice, for what we send and for what the caller sent, and keeps each scope's budget."""
 
 from rehit.cache import Marking, Prefixes, ProviderCache
-from rehit.cache.model import cost_in_tokens
+from rehit.cache.model import Entry, cost_in_tokens
 from rehit.cache.savings import direct_usage
 from rehit.plan.budget import Budget, affordable_excess
 from rehit.plan.job import Job, Outcome, Plan
 from rehit.plan.layout import Layout, Place
+from rehit.plan.memory import Memory
 from rehit.prompt import Usage
-from rehit.recent import Recent
 
 _ENTRIES = 60_000
 _NOMINAL_PRICE = 3e-6
@@ -18,16 +18,16 @@ _EMPTY = ProviderCache(1)
 
 
 class Accounts:
-    def __init__(self) -> None:
-        self.sent = ProviderCache(_ENTRIES)
-        self._direct = ProviderCache(_ENTRIES)
-        self._budgets: Recent[str, Budget] = Recent(20_000)
-        self._prices: Recent[int, float] = Recent(20_000)
-        self._missed: Recent[int, bool] = Recent(20_000)
+    def __init__(self, memory: Memory) -> None:
+        self.sent = ProviderCache(entries=memory.map("sent", _ENTRIES, Entry))
+        self._direct = ProviderCache(entries=memory.map("direct", _ENTRIES, Entry))
+        self._memory = memory
+        self._prices = memory.map("prices", 20_000, float)
+        self._missed = memory.map("missed", 20_000, bool)
         """By lane: the last read that we counted on did not happen."""
 
     def budget(self, job: Job) -> Budget:
-        return self._budgets.get(job.scope) or self._budgets.put(job.scope, Budget())
+        return self._memory.budget(job.scope)
 
     def stake_for(
         self, job: Job, layout: Layout, prefixes: Prefixes, marking: Marking, *, speculative: bool

@@ -11,8 +11,7 @@ from rehit.plan.job import Choice, Job, Plan
 from rehit.plan.layout import Layout
 from rehit.plan.lifetimes import Lifetimes, Upkeep
 from rehit.plan.markers import MarkerChooser
-from rehit.plan.odds import Offers
-from rehit.plan.pauses import Pauses
+from rehit.plan.memory import Memory
 from rehit.plan.reasons import Restraint
 from rehit.plan.rewriting import Rewrite
 
@@ -27,10 +26,10 @@ class Bet(NamedTuple):
 
 
 class Bettor:
-    def __init__(self, accounts: Accounts, *, pings: bool) -> None:
+    def __init__(self, accounts: Accounts, memory: Memory) -> None:
         self._accounts = accounts
-        self._offers = Offers()
-        self._pauses = Pauses(pings=pings)
+        self._offers = memory.offers
+        self._pauses = memory.pauses
 
     def unmarked(self, job: Job, rewrite: Rewrite, choice: Choice, family: Family) -> Bet:
         """For an upstream that takes no marker of ours."""

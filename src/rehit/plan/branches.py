@@ -2,8 +2,10 @@
 
 from bisect import bisect_left
 from itertools import accumulate, compress
+from zlib import crc32
 
 from rehit.cache.prefixes import chained
+from rehit.plan.memory import Memory
 from rehit.plan.text.spans import units
 from rehit.recent import Recent
 
@@ -14,11 +16,12 @@ _MOST_SPLITS = 3
 
 
 class Branches:
-    def __init__(self) -> None:
-        self._seen: Recent[int, bool] = Recent(100_000)
-        self._forks: Recent[int, bool] = Recent(4_000)
+    def __init__(self, memory: Memory) -> None:
+        self._seen = memory.map("lines", 100_000, bool)
+        self._forks = memory.map("forks", 4_000, bool)
         self._offsets: Recent[int, tuple[int, list[int]]] = Recent(4_000)
-        self._forks_found = 0
+        self._last_fork = memory.map("last fork", 4_000, int)
+        """By what precedes a block."""
 
     def offsets(self, before: int, text: str, least_chars: int) -> tuple[list[int], bool]:
         """Return where to split a block, and whether one of those places was found just now.
@@ -27,11 +30,11 @@ class Branches:
         chance likeness of two records would never be read.
         """
         whole = hash((before, text))
-        known = self._offsets.get(whole)
-        if known and known[0] == self._forks_found:
+        known, last_fork = self._offsets.get(whole), self._last_fork.get(before) or 0
+        if known and known[0] == last_fork:
             return known[1], False
         lines = _lines(text)
-        ends, keys = list(accumulate(map(len, lines))), chained(before, lines)
+        ends, keys = list(accumulate(map(len, lines))), chained(before, list(map(crc32, map(str.encode, lines))))
         # Each half must hold more than white space.
         usable = bisect_left(ends, len(text.rstrip()))
         offsets = list(compress(ends, map(self._forks.get, keys[:usable])))[:_MOST_SPLITS]
@@ -43,11 +46,11 @@ class Branches:
             is_new = gain >= (_FURTHER_GAIN_CHARS if offsets else _FIRST_GAIN_CHARS) and ends[shared - 1] >= least_chars
         if is_new:
             self._forks.put(keys[shared - 1], True)
-            self._forks_found += 1
+            last_fork = self._last_fork.put(before, keys[shared - 1])
             offsets.append(ends[shared - 1])
         offsets = [end for start, end in zip([0, *offsets], offsets, strict=False) if text[start:end].strip()]
         self._seen.put_all(keys, True)
-        self._offsets.put(whole, (self._forks_found, offsets))
+        self._offsets.put(whole, (last_fork, offsets))
         return offsets, is_new
 
 

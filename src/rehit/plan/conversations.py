@@ -33,6 +33,9 @@ class Visit:
     """For each slot that rides the newest turn, the number of turns since it changed."""
     began_elsewhere: bool = False
     reply_signed: bool = False
+    found_under: tuple[int, ...] = ()
+    is_heard: bool = False
+    """It came to another replica."""
 
 
 class Chain:
@@ -40,7 +43,7 @@ class Chain:
 
     def __init__(self, lane: int, turns: Sequence[Turn]) -> None:
         self.turns = turns
-        self.keys = chained(lane, [turn.identity for turn in turns])
+        self.keys = chained(lane, [turn.key for turn in turns])
 
     def extends(self, visit: Visit) -> bool:
         return len(self.keys) >= visit.length > 0 and self.keys[visit.length - 1] == visit.end
@@ -71,6 +74,18 @@ class Conversations:
         newest = last_opening(chain.turns)
         if last_opening(chain.turns[: max(newest, 0)]) >= 0:
             ends.add(newest - 1)
-        for end in ends:
-            others = self._visits.get(chain.keys[end]) or []
-            self._visits.put(chain.keys[end], [visit, *others[: _ALIKE - 1]])
+        visit.found_under = tuple([chain.keys[end] for end in ends])
+        for key in visit.found_under:
+            self._visits.put(key, [visit, *(self._visits.get(key) or [])[: _ALIKE - 1]])
+
+    def hear(self, visit: Visit) -> None:
+        """Another replica tells of a visit twice: as it leaves, and with its outcome."""
+        visit.is_heard = True
+        for key in visit.found_under:
+            known = self._visits.get(key) or []
+            updated = [visit if _is_same(each, visit) else each for each in known]
+            self._visits.put(key, updated if any(each is visit for each in updated) else [visit, *known[: _ALIKE - 1]])
+
+
+def _is_same(one: Visit, other: Visit) -> bool:
+    return (one.conversation, one.time, one.end) == (other.conversation, other.time, other.end)

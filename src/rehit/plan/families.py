@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from heapq import nsmallest
-from itertools import count
 from typing import NamedTuple
 from zlib import crc32
 
-from rehit.plan.family import Family, Sample
+from rehit.digests import checksum
+from rehit.plan.family import Family, FamilyState, Sample
+from rehit.plan.memory import Memory
+from rehit.plan.sketch import UNKNOWN
 from rehit.plan.template import Template, gaps_at_first_sight, gaps_by_comparison
 from rehit.plan.text.parts import Form, parts_of
 from rehit.plan.text.spans import Span, units
@@ -28,24 +30,33 @@ class Membership(NamedTuple):
 
 
 class Families:
-    def __init__(self, label: Callable[[str], str]) -> None:
-        self._label = label
+    def __init__(self, label: Callable[[str], str], memory: Memory) -> None:
+        self._label, self._memory = label, memory
         self._families: Recent[int, Family] = Recent(8_000_000, lambda family: family.weight)
-        self._index: Recent[int, int] = Recent(50_000)
-        self._numbers = count(1)
+        self._index = memory.map("families", 50_000, int)
 
     def join(self, lane: int, sample: Sample, of_conversation: int | None) -> Membership:
         """Return the family of a prompt. `lane` stands for its scope and model."""
         text = sample.text
-        hints = [hash((lane, 0, text[:_EDGE_CHARS])), hash((lane, 1, text[-_EDGE_CHARS:])), lane]
+        hints = [hash((lane, 0, checksum(text[:_EDGE_CHARS]))), hash((lane, 1, checksum(text[-_EDGE_CHARS:]))), lane]
         own = self._families.get(of_conversation) if of_conversation else None
         membership = next(self._fitting(sample, own, hints), None) or self._by_resemblance(lane, sample, own)
         self._index.put_all(hints, membership.family.number)
         return membership
 
+    def hear(self, state: FamilyState) -> None:
+        """A family that is new here has to wait for a note that holds its template."""
+        if family := self._families.get(state.number):
+            family.hear(state)
+        elif state.sketch is not None:
+            family = Family(state.number, state.label, "", [])
+            family.generation = -1
+            family.hear(state)
+            self._families.put(family.number, family)
+
     def _fitting(self, sample: Sample, own: Family | None, hints: Sequence[int]) -> Iterator[Membership]:
         for family in (own, *(self._families.get(self._index.get(hint) or 0) for hint in hints)):
-            spans = family.template.fit(sample.text) if family else None
+            spans = family.fit(sample) if family else None
             if family and spans is not None and (family is own or _is_usual(family, sample, spans)):
                 yield Membership(family, spans)
 
@@ -56,11 +67,11 @@ class Families:
         candidates = [family for family in dict.fromkeys([own, *voted]) if family]
         membership, near_misses = None, 0
         for family in candidates:
-            spans = family.template.fit(sample.text)
+            spans = family.fit(sample)
             if spans is not None and _is_usual(family, sample, spans):
                 return Membership(family, spans)
         for family in candidates:
-            spans = gaps_by_comparison(family.latest[0], family.live_gaps(), sample.text, sample.marked.declared)
+            spans = gaps_by_comparison(family.fixed_units(), sample.text, sample.marked.declared)
             if not _shares_enough(family, sample.text, spans):
                 continue
             if family is own or family.near_misses >= 1 or _differs_in_data(sample, spans):
@@ -70,7 +81,7 @@ class Families:
         if membership is None:
             spans = gaps_at_first_sight(sample.text, sample.marked.declared, sample.now)[:_MOST_GAPS]
             label = self._label(max(sample.text.split("\n"), key=len))
-            membership = Membership(Family(next(self._numbers), label, sample.text, spans), spans)
+            membership = Membership(Family(self._memory.family_number(), label, sample.text, spans), spans)
             membership.family.near_misses = near_misses
         family = self._families.put(membership.family.number, membership.family)
         self._index.put_all(_fingerprints(lane, "\n".join(family.template.runs)), family.number)
@@ -78,7 +89,7 @@ class Families:
 
 
 def _widen(family: Family, sample: Sample, spans: list[Span]) -> Membership:
-    previous = family.latest[0]
+    previous = family.latest[0].replace(UNKNOWN, "")
     family.adopt(Template.of(sample.text, spans))
     previous_spans = family.template.fit(previous)
     fitted = family.template.fit(sample.text)
@@ -90,7 +101,7 @@ def _widen(family: Family, sample: Sample, spans: list[Span]) -> Membership:
 def _fingerprints(lane: int, text: str) -> list[int]:
     """Sample the sentences by the size of their checksums, so that similar texts pick the same ones."""
     sums = {crc32(text[start:end].encode()) for start, end in units(text) if end - start >= 20}
-    return [hash((lane, checksum)) for checksum in nsmallest(_FINGERPRINTS, sums)]
+    return [hash((lane, each)) for each in nsmallest(_FINGERPRINTS, sums)]
 
 
 def _is_usual(family: Family, sample: Sample, spans: Sequence[Span]) -> bool:

@@ -5,12 +5,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rehit.cache import Marking, Prefixes
+from rehit.digests import named
 from rehit.plan.layout import UNTOUCHED, Layout
 from rehit.plan.reasons import Change, Restraint
 from rehit.prompt import Prompt, Usage
 from rehit.providers.rules import CacheRules
 from rehit.wire import FORMATS
 from rehit.wire.edits import Draft, Edit
+
+
+class Lane(NamedTuple):
+    key: int
+    scope: str
+    rules: CacheRules
+
+    @classmethod
+    def of(cls, job: "Job") -> "Lane":
+        return cls(job.lane, job.scope, job.rules)
 
 
 @dataclass(slots=True)
@@ -30,7 +41,7 @@ class Job:
     _prefixes: Prefixes | None = None
 
     def __post_init__(self) -> None:
-        self.lane = hash((self.scope, self.prompt.wire, self.prompt.model))
+        self.lane = named((self.scope, self.prompt.wire, self.prompt.model))
         self.tools_digest = hash(tuple([tool.form for tool in self.prompt.tools]))
 
     @property

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rehit.cache.prefixes import last_opening
 from rehit.plan.job import Job
 from rehit.plan.learning import Sighting
-from rehit.recent import Recent
+from rehit.plan.memory import Memory
 
 _PIECES = 6
 _TOKENS = 400
@@ -19,8 +19,8 @@ class Lead(NamedTuple):
 
 
 class Leads:
-    def __init__(self) -> None:
-        self._seen: Recent[int, tuple[dict[int, int], frozenset[int]]] = Recent(4_000)
+    def __init__(self, memory: Memory) -> None:
+        self._seen = memory.map("leads", 4_000, tuple[dict[int, int], frozenset[int]])
 
     def sight(self, job: Job, sighting: Sighting) -> Lead:
         turns = job.prompt.turns
@@ -31,7 +31,7 @@ class Leads:
         if is_in_newest and len(pieces) < _PIECES:
             return Lead()
         start = pieces[_PIECES - 1] if is_in_newest else 0
-        key = hash((sighting.family.number, start, *(turn.identity for turn in turns[:newest])))
+        key = hash((sighting.family.number, start, *(turn.key for turn in turns[:newest])))
         values = dict(sighting.visit.values)
         before, differing = self._seen.get(key) or (values, frozenset())
         differing |= {slot for slot in before.keys() | values.keys() if before.get(slot) != values.get(slot)}

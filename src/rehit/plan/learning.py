@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from rehit.plan.conversations import Chain, Conversations, Visit
 from rehit.plan.declared import compile_spans, find_spans
 from rehit.plan.families import Families
-from rehit.plan.family import Family, Gap, Sample, digests
+from rehit.plan.family import Family, FamilyState, Gap, Sample, digests
 from rehit.plan.job import Job
+from rehit.plan.memory import Memory
 from rehit.plan.text.parts import Marked
 from rehit.plan.text.spans import BLOCK_END, joined
 from rehit.policy import Policy
@@ -30,15 +31,16 @@ class Sighting:
 
 
 class Learner:
-    def __init__(self, policy: Policy, label: Callable[[str], str]) -> None:
+    def __init__(self, policy: Policy, label: Callable[[str], str], memory: Memory) -> None:
         self._declared, self._kept = compile_spans(policy.slots), compile_spans(policy.keep)
         self._label = label
-        self._families = Families(label)
+        self._families = Families(label, memory)
         self._conversations = Conversations()
 
     def sight(self, job: Job) -> Sighting:
         sample = self._sample([text.text for text in job.prompt.system], job.now)
-        system, chain = hash(sample.text), Chain(job.lane, job.prompt.turns)
+        system = hash(tuple([text.block.digest for text in job.prompt.system]))
+        chain = Chain(job.lane, job.prompt.turns)
         visits = self._conversations.earlier(chain)
         membership = self._families.join(job.lane, sample, visits[0].family if len(visits) == 1 else None)
         family = membership.family
@@ -49,10 +51,10 @@ class Learner:
             _observe(job, family.read(self._resample(text, job.now), spans), None, only_new=True)
             gaps = family.read(sample, membership.spans)
         values = digests(gaps)
-        previous, changed = self._likeliest(visits, family, system, values, job.now)
+        previous, changed = self._likeliest(visits, family, system, values, job.now, bool(membership.replaced))
 
         _observe(job, gaps, changed)
-        family.remember(sample.text, membership.spans)
+        family.remember(system, sample.text, membership.spans)
         family.requests += 1
         _observe_history(job, family, previous)
 
@@ -68,6 +70,13 @@ class Learner:
             family, gaps, visit, previous, changed or set(), same_system, extends, bool(membership.replaced)
         )
 
+    def hear(self, family: FamilyState | None, visit: Visit | None) -> None:
+        """Take in what a request showed to another replica."""
+        if family:
+            self._families.hear(family)
+        if visit:
+            self._conversations.hear(visit)
+
     def _sample(self, texts: Sequence[str], now: float) -> Sample:
         return Sample(joined(texts), Marked(find_spans(self._declared, texts), find_spans(self._kept, texts)), now)
 
@@ -75,7 +84,13 @@ class Learner:
         return self._sample(text.split(BLOCK_END)[:-1], now)
 
     def _likeliest(
-        self, visits: Sequence[Visit], family: Family, system: int, values: Mapping[int, int], now: float
+        self,
+        visits: Sequence[Visit],
+        family: Family,
+        system: int,
+        values: Mapping[int, int],
+        now: float,
+        has_widened: bool,
     ) -> tuple[Visit | None, set[int] | None]:
         """Of conversations that opened alike, pick the one with the fewest changed values; None if we cannot tell."""
         best: tuple[Visit | None, set[int] | None] = (visits[0] if visits else None, None)
@@ -85,6 +100,9 @@ class Learner:
             before: Mapping[int, int] | None = visit.values if visit.family == family.number else None
             if before is not None and visit.generation != family.generation:
                 before = family.values_in(visit.system, lambda text: self._resample(text, now))
+                if before is None and visit.is_heard:
+                    # Its text is not here. A slot that is new since then has changed only if this request showed it.
+                    before = visit.values if has_widened else {**values, **visit.values}
             if before is not None:
                 changed = {key for key in before.keys() | values.keys() if before.get(key) != values.get(key)}
                 if best[1] is None or len(changed) < len(best[1]):
@@ -99,11 +117,11 @@ def _observe(job: Job, gaps: Sequence[Gap], changed: set[int] | None, *, only_ne
     tokens_a_char = sum(text.block.tokens for text in system) / (sum(len(text.text) for text in system) + 1)
     lifetime = job.rules.short.seconds
     for gap in gaps:
-        held = [(value.key, value.slot, value.text, value.form) for value in gap.values]
-        for key, slot, text, form in [*held, *((key, slot, "", None) for key, slot in gap.absent)]:
+        held = [(value.key, value.slot, value.text, value.digest, value.form) for value in gap.values]
+        for key, slot, text, digest, form in [*held, *((key, slot, "", 0, None) for key, slot in gap.absent)]:
             if slot.is_new or not only_new:
                 has_changed = None if changed is None else key in changed
-                slot.observe(text, int(len(text) * tokens_a_char), form, job.now, lifetime, has_changed)
+                slot.observe(text, digest, int(len(text) * tokens_a_char), form, job.now, lifetime, has_changed)
 
 
 def _observe_history(job: Job, family: Family, previous: Visit | None) -> None:

@@ -20,6 +20,7 @@ def break_even(rules: CacheRules) -> float:
 class Odds:
     """Outcomes are counted whether or not the prefix was marked, so a kind that we gave up on can win us back."""
 
+    kind: object = None
     in_time: float = 0
     too_late: float = 0
     """Not sent again within the short lifetime."""
@@ -53,7 +54,7 @@ class Offers:
         self._by_lifetime: dict[int, OrderedDict[int, Offer]] = {}
 
     def odds(self, kind: object) -> Odds:
-        return self._odds.get(hash(kind)) or self._odds.put(hash(kind), Odds())
+        return self._odds.get(hash(kind)) or self._odds.put(hash(kind), Odds(kind))
 
     def meet(self, keys: Sequence[int], rules: CacheRules, now: float) -> dict[int, Offer]:
         """Settle and return the offers that a request takes up."""

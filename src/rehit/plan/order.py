@@ -12,8 +12,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
+from rehit.digests import checksum, digest
 from rehit.plan.family import Family
 from rehit.plan.layout import Layout
+from rehit.plan.memory import Memory
 from rehit.prompt import Block, Json, Kind, Path, Prompt, Turn
 from rehit.recent import Recent
 from rehit.wire import FORMATS
@@ -23,6 +25,8 @@ from rehit.wire.edits import Draft, Permute
 
 _LITERALS = frozenset(("default", "const", "examples", "example", "input_examples"))
 _SPELLINGS = list(product(((", ", ": "), (",", ":")), (True, False)))
+_SPELT = -1
+"""Among checksums of keys, it holds the `_Arguments` of a string."""
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -41,10 +45,10 @@ class _Tool(NamedTuple):
 
 
 class Orderer:
-    def __init__(self) -> None:
+    def __init__(self, memory: Memory) -> None:
         self._tools: Recent[int, _Tool] = Recent(2_000_000, lambda tool: len(tool.with_sorted_enums))
-        self._first: Recent[int, int] = Recent(20_000)
-        self._first_keys: Recent[int, tuple[int, Json]] = Recent(16_000)
+        self._first = memory.map("orders", 20_000, int)
+        self._first_keys = memory.map("key orders", 16_000, tuple[int, Json])
         self._settled: Recent[int, bool] = Recent(4_000)
 
     def observe(self, lane: int, family: Family, draft: Draft, prompt: Prompt, tools_digest: int) -> None:
@@ -77,7 +81,7 @@ class Orderer:
             for path in FORMATS[prompt.wire].tool_lists(draft):
                 for index, item in enumerate(draft.at(path)):
                     tool = self._tool(item)
-                    key = hash((lane, "tool", tool.loose))
+                    key = hash((lane, tool.loose))
                     form, keys = self._first_keys.get(key) or self._first_keys.put(key, (tool.form, tool.keys))
                     if form != tool.form:
                         _reorder(draft, (*path, index), keys)
@@ -85,7 +89,7 @@ class Orderer:
         field = FORMATS[prompt.wire].turns_field
         for index, turn in enumerate(prompt.turns, prompt.first_turn):
             if turn.form:
-                first = self._first_keys.get(hash(turn.identity) ^ lane)
+                first = self._first_keys.get(turn.key ^ lane)
                 if first is None or first[0] != turn.form:
                     self._restore_turn(lane, draft, (field, index), turn, first)
 
@@ -99,7 +103,7 @@ class Orderer:
             return
         message: Json = decode(raw_bytes(draft.at(path[:1])[path[1]])) if calls else None
         all_keys = [_keys(reduce(getitem, call, message)) for call in calls]
-        self._first_keys.put(hash(turn.identity) ^ lane, (turn.form, all_keys))
+        self._first_keys.put(turn.key ^ lane, (turn.form, all_keys))
 
     def _differs(self, key: int, order: int) -> bool:
         return order != (self._first.get(key) or self._first.put(key, order))
@@ -125,7 +129,7 @@ def _analyse(raw: bytes) -> _Tool:
     function = value.get("function") if isinstance(value.get("function"), dict) else value
     # Hosted tools have no name, and several may have one type.
     rank = f"{function.get('name', '')} {value.get('type', '')} {sha256(_encode_sorted(loose)).hexdigest()}"
-    digests = hash(_encode_sorted(value)), hash(_encode_sorted(loose)), hash(encode(loose))
+    digests = digest(_encode_sorted(value)), digest(_encode_sorted(loose)), digest(encode(loose))
     return _Tool(rank, *digests, _keys(value), Raw(result), edits)
 
 
@@ -147,15 +151,15 @@ class _Arguments(NamedTuple):
 
 
 def _keys(value: Json, name: str = "") -> Json:
-    """Return the keys of a value in their order, nested like the value, without any of its text."""
+    """Return checksums of the keys of a value in their order, nested like the value."""
     if isinstance(value, dict):
-        return {key: _keys(item, key) for key, item in value.items()}
+        return {checksum(key): _keys(item, key) for key, item in value.items()}
     if isinstance(value, list):
         items = [_keys(item) for item in value]
         return items if any(items) else None
     if name == "arguments" and isinstance(value, str):
         try:
-            return _Arguments(_keys(decode(value)), hash(value))
+            return {_SPELT: _Arguments(_keys(decode(value)), checksum(value))}
         except ValueError:
             return None
     return None
@@ -163,32 +167,32 @@ def _keys(value: Json, name: str = "") -> Json:
 
 def _reorder(draft: Draft, path: Path, keys: Json) -> None:
     node = draft.at(path) if keys else None
-    if isinstance(keys, _Arguments) and isinstance(node, str):
-        _respell(draft, path, node, keys)
+    if isinstance(keys, dict) and _SPELT in keys and isinstance(node, str):
+        _respell(draft, path, node, _Arguments(*keys[_SPELT]))
     elif isinstance(keys, dict) and isinstance(node, dict):
         order = _order_of(list(node), list(keys))
         if order != list(range(len(node))):
             draft.make(Permute(path, order))
-        for key in keys.keys() & node.keys():
-            _reorder(draft, (*path, key), keys[key])
+        for key in list(node):
+            _reorder(draft, (*path, key), keys.get(checksum(key)))
     elif isinstance(keys, list) and isinstance(node, list):
         for index, inner in enumerate(keys[: len(node)]):
             _reorder(draft, (*path, index), inner)
 
 
-def _order_of(keys: Sequence[str], wanted: Sequence[str]) -> list[int]:
+def _order_of(keys: Sequence[str], wanted: Sequence[int]) -> list[int]:
     rank = {key: index for index, key in enumerate(wanted)}
-    return sorted(range(len(keys)), key=lambda index: rank.get(keys[index], len(rank)))
+    return sorted(range(len(keys)), key=lambda index: rank.get(checksum(keys[index]), len(rank)))
 
 
 def _respell(draft: Draft, path: Path, arguments: str, first: _Arguments) -> None:
     """Rebuild the first spelling from this request's own values; its digest says whether we have."""
-    if hash(arguments) == first.digest:
+    if checksum(arguments) == first.digest:
         return
     value = _in_order(decode(arguments), first.keys)
     for separators, ascii_only in _SPELLINGS:
         spelt = json.dumps(value, separators=separators, ensure_ascii=ascii_only)
-        if hash(spelt) == first.digest and _exactly(spelt) == _exactly(arguments):
+        if checksum(spelt) == first.digest and _exactly(spelt) == _exactly(arguments):
             draft.put(path, spelt)
             return
 
@@ -201,7 +205,8 @@ def _exactly(arguments: str) -> Json:
 def _in_order(value: Json, keys: Json) -> Json:
     if isinstance(value, dict) and isinstance(keys, dict):
         names = list(value)
-        return {names[at]: _in_order(value[names[at]], keys.get(names[at])) for at in _order_of(names, list(keys))}
+        ordered = [names[at] for at in _order_of(names, list(keys))]
+        return {name: _in_order(value[name], keys.get(checksum(name))) for name in ordered}
     if isinstance(value, list) and isinstance(keys, list) and len(value) == len(keys):
         return [_in_order(item, inner) for item, inner in zip(value, keys, strict=True)]
     return value

@@ -16,6 +16,7 @@ from rehit.plan.layout import UNTOUCHED, Layout, Share
 from rehit.plan.leads import Leads
 from rehit.plan.learning import Learner, Sighting
 from rehit.plan.lifetimes import Upkeep
+from rehit.plan.memory import Memory
 from rehit.plan.order import Orderer
 from rehit.plan.reasons import Change, Restraint
 from rehit.plan.refusals import Refusals
@@ -54,16 +55,19 @@ class Planned:
 
 
 class Planner:
-    def __init__(self, policy: Policy, label: Callable[[str], str], *, durable: bool) -> None:
+    def __init__(
+        self, policy: Policy, label: Callable[[str], str], *, durable: bool, memory: Memory | None = None
+    ) -> None:
+        memory = memory or Memory(pings=policy.keep_warm)
         self._policy, self._durable = policy, durable
-        self._learner = Learner(policy, label)
+        self._learner = Learner(policy, label, memory)
         self._sharing = Sharing(policy)
-        self._orderer = Orderer()
-        self._branches = Branches()
-        self._leads = Leads()
+        self._orderer = Orderer(memory)
+        self._branches = Branches(memory)
+        self._leads = Leads(memory)
         self._attempts: Recent[int, Attempt] = Recent(4_000)
-        self.accounts = Accounts()
-        self._bettor = Bettor(self.accounts, pings=policy.keep_warm)
+        self.accounts = Accounts(memory)
+        self._bettor = Bettor(self.accounts, memory)
         self.refusals = Refusals()
 
     def observe(self, job: Job, restraint: Restraint) -> Planned:

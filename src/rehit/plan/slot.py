@@ -1,5 +1,7 @@
 """What has been seen of one slot of a family, and what follows from it."""
 
+from typing import NamedTuple
+
 from rehit.plan.text import wording
 from rehit.plan.text.parts import Form
 from rehit.providers.rules import CacheRules
@@ -12,6 +14,22 @@ _PLACEHOLDER_TOKENS = 16
 _HISTORY_TO_COME = 600
 
 
+class SlotState(NamedTuple):
+    """A slot as it is told to other replicas."""
+
+    moved: bool
+    tokens: int
+    doubtful: bool
+    fixed_wording: bool
+    turns: float
+    changes: float
+    novelty: float
+    flips: int
+    steady: int
+    last: int | None
+    seen_at: float
+
+
 class Slot:
     __slots__ = (
         "_changes",
@@ -22,6 +40,7 @@ class Slot:
         "_novelty",
         "_seen",
         "_steady",
+        "_text",
         "_turns",
         "moved",
         "tokens",
@@ -36,31 +55,53 @@ class Slot:
         self._changes = 0.0
         self._flips = -1
         self._steady = 0
-        self._last: str | None = None
+        self._last: int | None = None
+        self._text: str | None = None
+        """The last value that this process saw."""
         self._fixed_wording = False
         self._novelty = 1.0
         self._seen: dict[int, float] = {}
 
     def observe(
-        self, value: str, tokens: int, form: Form | None, now: float, lifetime: float, changed: bool | None
+        self, value: str, digest: int, tokens: int, form: Form | None, now: float, lifetime: float, changed: bool | None
     ) -> None:
         """`changed` says whether the value differs from the conversation's last; None at its start."""
-        if value == self._last:
+        if digest == self._last:
             self._steady += 1
         else:
-            self._fixed_wording = form is Form.PROSE and wording.has_fixed_wording(value, self._last or "")
-            self._flips, self._steady, self._last = self._flips + 1, 0, value
+            self._flips, self._steady = self._flips + 1, 0
+        if self.is_new or self._text not in (None, value):  # With nothing to compare, another's verdict stands.
+            self._fixed_wording = form is Form.PROSE and wording.has_fixed_wording(value, self._text or "")
+        self._last, self._text = digest, value
         self.tokens = max(tokens, self.tokens * 9 // 10)
-        last_seen = self._seen.pop(hash(value), None)
-        self._seen[hash(value)] = now
-        if len(self._seen) > _REMEMBERED_VALUES:
-            del self._seen[next(iter(self._seen))]
+        last_seen = self._see(digest, now)
         if changed is not False:
             is_novel = last_seen is None or now - last_seen > lifetime
             self._novelty += (is_novel - self._novelty) / 8
         if changed is not None:
             self._turns = self._turns * _MEMORY + 1
             self._changes = self._changes * _MEMORY + changed
+
+    def state(self) -> SlotState:
+        verdicts = self.moved, self.tokens, self._doubtful, self._fixed_wording
+        counts = self._turns, self._changes, self._novelty, self._flips, self._steady
+        return SlotState._make((*verdicts, *counts, self._last, self._seen.get(self._last or 0, 0.0)))
+
+    def hear(self, state: SlotState) -> None:
+        self.moved, self.tokens, self._doubtful, self._fixed_wording = state[:4]
+        self._turns, self._changes, self._novelty, self._steady = *state[4:7], state.steady
+        self._flips = max(self._flips, state.flips)
+        if state.last is not None:
+            self._last = state.last
+            self._see(state.last, state.seen_at)
+
+    def _see(self, digest: int, now: float) -> float | None:
+        """Return when this value was last seen before."""
+        last_seen = self._seen.pop(digest, None)
+        self._seen[digest] = now
+        if len(self._seen) > _REMEMBERED_VALUES:
+            del self._seen[next(iter(self._seen))]
+        return last_seen
 
     @property
     def is_dormant(self) -> bool:

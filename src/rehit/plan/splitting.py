@@ -1,5 +1,6 @@
 """Chooses the blocks of one request to split, so that a marker can sit where prompts branch."""
 
+from rehit.digests import named
 from rehit.plan.branches import Branches
 from rehit.plan.job import Job
 from rehit.plan.layout import Layout, Place, Split
@@ -15,7 +16,7 @@ def choose_splits(
     branches: Branches, job: Job, sighting: Sighting, layout: Layout, prompt: Prompt, draft: Draft
 ) -> tuple[tuple[Split, ...], bool]:
     """Return the splits for the `prompt` that moving has left, and whether one was found just now."""
-    before = hash((job.lane, prompt.settings, tuple([tool.form for tool in prompt.tools])))
+    before = hash((job.lane, named(prompt.settings), tuple([tool.form for tool in prompt.tools])))
     arranged = hash((before, tuple([text.block.digest for text in prompt.system])))
     previous, sighting.visit.arranged_system = sighting.previous, arranged
     turn = _first_spoken(prompt, layout)

@@ -14,6 +14,8 @@ from rehit.plan.text.spans import Span, between, line_around, merged, units
 # change of template costs a miss.
 _NEIGHBOURING_DATA = 600
 _SURROUNDING_BLOCK = 1500
+Units = list[str | None]
+"""The units of a template's text, with one None for each gap."""
 
 
 class Template(NamedTuple):
@@ -51,9 +53,8 @@ def gaps_at_first_sight(text: str, declared: Sequence[Span], now: float) -> list
     return _settled(text, _whole_blocks(text, recognised), declared)
 
 
-def gaps_by_comparison(old: str, old_gaps: Sequence[Span], new: str, declared: Sequence[Span]) -> list[Span]:
-    """Return the gaps of `new` under the template that it and `old` both fit."""
-    theirs = _fixed_units(old, old_gaps)
+def gaps_by_comparison(theirs: Units, new: str, declared: Sequence[Span]) -> list[Span]:
+    """Return the gaps of `new` under the template that it shares with `theirs`."""
     spans = units(new, declared)
     pairs = _align(theirs, [new[start:end] for start, end in spans])
     gaps, position, expected = [], 0, 0
@@ -69,9 +70,8 @@ def gaps_by_comparison(old: str, old_gaps: Sequence[Span], new: str, declared: S
     return _settled(new, _whole_blocks(new, _with_neighbouring_data(new, _settled(new, learned, ()))), declared)
 
 
-def _fixed_units(text: str, gaps: Sequence[Span]) -> list[str | None]:
-    """Return the units of a text, with one None for each gap."""
-    fixed: list[str | None] = []
+def fixed_units(text: str, gaps: Sequence[Span]) -> Units:
+    fixed: Units = []
     upcoming = list(reversed(gaps))
     skip_to = 0
     for start, end in units(text, gaps):

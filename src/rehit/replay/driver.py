@@ -6,13 +6,14 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, cycle
 from typing import cast
 
 from msgspec import structs
 
 from rehit.engine import Engine, Exchange, Steps
 from rehit.engine.layouts import Doing
+from rehit.engine.pings import Pings
 from rehit.errors import UnreadableError
 from rehit.plan.reasons import Change
 from rehit.policy import Policy, Upstream
@@ -27,7 +28,7 @@ from rehit.replay.timing import REPLY_DELAY, Timed, with_reply_times
 from rehit.scopes import scope_of
 from rehit.simulator.checks import faults_of
 from rehit.simulator.unreliable import UnreliableCache
-from rehit.steps import Reply, Wait, drive, no_send
+from rehit.steps import Reply, Store, Wait, drive, no_send
 from rehit.store.memory import MemoryStore
 from rehit.wire import read_prompt
 from rehit.wire.failures import error_body
@@ -49,16 +50,19 @@ def replay(
     delay: float = REPLY_DELAY,
     implicit_hits: float = 1.0,
     merge_scopes: bool = False,
+    replicas: tuple[Sequence[Engine], Store] | None = None,
 ) -> Result:
     """Simulate `entries`, which are in time order, as they are and through rehit.
 
     With no `upstreams`, each request goes to the provider whose format it has. `emit` gets all that would go upstream.
+    `replicas` are engines that take the requests in turn, with their store, in place of a new one with `policy`.
     """
     rulebook = rulebook or Rulebook()
     if model:
         entries = (as_model(entry, model) for entry in entries)
     calls = ((entry, call_of(entry, upstreams, rulebook, merge_scopes)) for entry in entries)
-    run = _Run(Engine(policy, rulebook, _SECRET), emit, priced_today=bool(model), implicit_hits=implicit_hits)
+    engines, store = replicas or ([Engine(policy, rulebook, _SECRET)], MemoryStore())
+    run = _Run(engines, store, emit, priced_today=bool(model), implicit_hits=implicit_hits)
     for timed in with_reply_times(calls, delay):
         run.play(timed)
     run.advance(sys.float_info.max)  # Pings that follow the last request are paid for too.
@@ -66,18 +70,20 @@ def replay(
 
 
 class _Run:
-    def __init__(self, engine: Engine, emit: Emit | None, priced_today: bool, implicit_hits: float) -> None:
-        self._engine, self._emit, self._priced_today = engine, emit, priced_today
-        engine.diagnoser = None
-        self._store = MemoryStore()
+    def __init__(
+        self, engines: Sequence[Engine], store: Store, emit: Emit | None, priced_today: bool, implicit_hits: float
+    ) -> None:
+        self._engines, self._store, self._emit, self._priced_today = engines, store, emit, priced_today
+        self._in_turn = cycle(engines)
         self._original, self._optimized = UnreliableCache(implicit_hits), UnreliableCache(implicit_hits)
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._order = count()
-        self._asked = Asked(engine.rulebook, self._optimized, emit)
+        self._asked = Asked(engines[0].rulebook, self._optimized, emit)
         self._sessions: dict[str, str] = {}
         self.rows: list[Row] = []
         self.own_cost, self.pings = 0.0, 0
-        engine.pings.are_sent = engine.policy.keep_warm
+        for engine in engines:
+            engine.diagnoser, engine.pings.are_sent = None, engine.policy.keep_warm
 
     def play(self, timed: Timed) -> None:
         entry, call = timed.entry, timed.call
@@ -91,19 +97,20 @@ class _Run:
         original = self._original.send(scope_of(call.request), call.prompt, call.rules, entry.time, timed.replied_at)
         self.rows.append(structs.replace(row, model=call.prompt.model, original=self._bill(original, call, entry.time)))
         provider = _Provider(entry, call, timed.replied_at, self._emit)
-        exchange = self._engine.exchange(call.request, lambda: provider.now)
+        exchange = next(self._in_turn).exchange(call.request, lambda: provider.now)
         self._go_on(_Playing(len(self.rows) - 1, provider, exchange, exchange.steps()))
 
     def advance(self, time: float) -> None:
         """Let all happen that is due until then: replies, the ends of waits, and pings."""
         while True:
-            event_at, ping_at = self._events[0][0] if self._events else math.inf, self._engine.pings.next_due()
+            pings = min([engine.pings for engine in self._engines], key=Pings.next_due)
+            event_at, ping_at = self._events[0][0] if self._events else math.inf, pings.next_due()
             if min(event_at, ping_at) > time:
                 return
             if event_at <= ping_at:
                 heapq.heappop(self._events)[2]()
             else:
-                self._ping(ping_at)
+                self._ping(pings, ping_at)
 
     def _at(self, time: float, event: Callable[[], None]) -> None:
         heapq.heappush(self._events, (time, next(self._order), event))
@@ -149,8 +156,8 @@ class _Run:
         self._sessions[record.conversation] = session
         self.own_cost += sum(spend.cost or 0.0 for spend in exchange.spends)
 
-    def _ping(self, now: float) -> None:
-        if ping := self._engine.pings.due(now):
+    def _ping(self, pings: Pings, now: float) -> None:
+        if ping := pings.due(now):
             ask = partial(self._asked.answer, caller=ping.request, session=self._sessions[ping.conversation], now=now)
             if record := drive(ping.steps, self._store, no_send, ask):
                 self.own_cost += record.cost or 0.0

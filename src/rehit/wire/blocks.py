@@ -6,6 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
+from rehit.digests import checksum, digest, shortened
 from rehit.prompt import CONTEXT_TAG, Block, Json, Kind, Path, Role, Turn
 from rehit.providers import tokens
 from rehit.wire.document import decode, encode
@@ -30,9 +31,11 @@ class TurnBuilder:
         self._holds_tag = False
 
     def text(self, text: str, path: Path, part: Json = None, *, markable: bool = True) -> None:
-        self._identity.update(b"%d:%b" % (len(text), text.encode()))
+        self._identity.update(framed := b"%d:%b" % (len(text), text.encode()))
+        # For a turn's first block these are the same, and the long text of a system prompt is hashed only once.
+        content = self._digest(framed) if self._blocks else shortened(self._identity.digest())
         size = self._count(text)
-        self._add(Kind.TEXT, text, size, path, markable and bool(text.strip()), part, pieces=_pieces(text))
+        self._add(Kind.TEXT, content, size, path, markable and bool(text.strip()), part, pieces=_pieces(text))
 
     def tool(self, definition: Json, path: Path, *, markable: bool = False) -> None:
         if not isinstance(definition, dict):
@@ -55,7 +58,8 @@ class TurnBuilder:
 
     def reasoning(self, signature: Json, words: str, path: Path) -> None:
         self.sign(signature)
-        self._add(Kind.REASONING, (words, str(signature)), tokens.estimate(words, self._tokenizer), path, False, None)
+        content = self._digest(encode([words, str(signature)]))
+        self._add(Kind.REASONING, content, tokens.estimate(words, self._tokenizer), path, False, None)
 
     def other(self, part: Json, path: Path, *, markable: bool = False) -> None:
         bare = without_markers(part)
@@ -83,7 +87,7 @@ class TurnBuilder:
         return Turn(
             role,
             tuple(self._blocks),
-            self._identity.digest()[:16],
+            identity := self._identity.digest()[:16],
             sum(block.tokens for block in self._blocks),
             self._signature,
             hash(structured) if structured else 0,
@@ -91,7 +95,11 @@ class TurnBuilder:
             Kind.MEDIA in kinds,
             role is Role.USER and bool(kinds),
             self.results_only,
+            shortened(identity),
         )
+
+    def _digest(self, content: bytes) -> int:
+        return digest(self.role.value.encode() + content)
 
     def _count(self, text: str) -> int:
         self._holds_tag = self._holds_tag or holds_tag(text)
@@ -106,12 +114,12 @@ class TurnBuilder:
         self, kind: Kind, bare: Json, size: int, path: Path, markable: bool, part: Json, inner: Sequence[int] = ()
     ) -> None:
         self._identity.update(_encode_sorted(_with_parsed_arguments(bare) if kind is Kind.CALL else bare))
-        self._add(kind, encode(bare), size, path, markable, part, inner)
+        self._add(kind, self._digest(encode(bare)), size, path, markable, part, inner)
 
     def _add(
         self,
         kind: Kind,
-        content: object,
+        content: int,
         size: int,
         path: Path,
         markable: bool,
@@ -123,8 +131,7 @@ class TurnBuilder:
         pinned = len(inner) + bool(own) if inner else 0
         if kind is not Kind.REASONING:
             size, self._overhead = size + self._overhead, 0
-        digest = hash((self.role.value, content))
-        self._blocks.append(Block(kind, digest, size, path, markable, max(own, *inner, 0), pinned, pieces))
+        self._blocks.append(Block(kind, content, size, path, markable, max(own, *inner, 0), pinned, pieces))
 
 
 def holds_tag(text: str) -> bool:
@@ -152,7 +159,7 @@ def _lifetimes_in(part: Json, *, but: Json) -> list[int]:
 
 def _pieces(text: str) -> tuple[int, ...]:
     chunks = [text[start : start + PIECE_CHARS] for start in range(0, len(text) - PIECE_CHARS + 1, PIECE_CHARS)]
-    return tuple(accumulate(chunks, lambda before, chunk: hash((before, chunk)), initial=0))[1:]
+    return tuple(accumulate(map(checksum, chunks), lambda before, chunk: hash((before, chunk)), initial=0))[1:]
 
 
 def _text_of(part: Json) -> str | None:

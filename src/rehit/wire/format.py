@@ -8,6 +8,7 @@ from typing import ClassVar, cast
 
 from msgspec import Raw
 
+from rehit.digests import digest
 from rehit.prompt import Json, Path, Prompt, Role, SystemText, Turn, WireName
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
@@ -111,7 +112,7 @@ def settings(document: Document, names: Iterable[str]) -> tuple[tuple[str, int],
 
 
 def digests(values: Iterable[tuple[str, Json]]) -> tuple[tuple[str, int], ...]:
-    return tuple((name, hash(encode(value))) for name, value in values if value is not None)
+    return tuple((name, digest(encode(value))) for name, value in values if value is not None)
 
 
 def is_attributed(system: Sequence[SystemText]) -> bool:
