@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Browser, sync_playwright
 
 _FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+_PLAIN_TEXT = "--disable-lcd-text"  # Coloured fringes make a screenshot larger.
 _WIDTH = 1280
 
 
@@ -18,7 +19,8 @@ _WIDTH = 1280
 def chromium() -> Iterator[Browser]:
     path = shutil.which("chromium")
     assert path, "chromium is not on PATH; run `make e2e-browser`"
-    with sync_playwright() as driver, closing(driver.chromium.launch(executable_path=path, args=_FLAGS)) as browser:
+    flags = [*_FLAGS, _PLAIN_TEXT]
+    with sync_playwright() as driver, closing(driver.chromium.launch(executable_path=path, args=flags)) as browser:
         yield browser
 
 
@@ -31,6 +33,7 @@ def _screenshot(path: str) -> None:
     with TemporaryDirectory() as folder, chromium() as browser:
         page = browser.new_page(viewport={"width": _WIDTH, "height": 2000})
         page.goto(write_demo(Path(folder)).as_uri())
+        page.locator("summary:visible", has_text="workshop").first.click()
         last = page.locator("#range-All .by-label").bounding_box()
         page.screenshot(path=path, clip={"x": 0, "y": 0, "width": _WIDTH, "height": last["y"] + last["height"] + 12})
 

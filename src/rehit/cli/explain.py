@@ -1,5 +1,7 @@
 """`rehit explain`: why did it miss?"""
 
+import io
+import json
 import math
 import sys
 from pathlib import Path
@@ -75,10 +77,10 @@ def show(explanation: "Explanation", as_json: bool) -> None:
     from rehit.report.text import plain_console
 
     if as_json:
-        import json
-
         print(json.dumps(msgspec.to_builtins(explanation)))
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A prompt may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     console = plain_console()
     for line in lines_of(explanation):
         console.print(line, soft_wrap=True)

@@ -34,14 +34,16 @@ class App(NamedTuple):
     turns: int
     pauses: tuple[int, int]
     has_clock: bool = True
-    remembers: int = 100
-    """How many earlier turns it sends."""
+    quotes: int = 1
+    """Entries of the price list in each answer."""
+    tidies_at: tuple[int, ...] = ()
+    """Before these turns it cuts two earlier answers short, to save room."""
 
 
 _APPS = (
     App("shop-chat", "claude-sonnet-4-6", "anthropic", chats=48, turns=10, pauses=(20, 150)),
     App("phone-line", "gpt-5.6-terra", "chat", chats=24, turns=8, pauses=(15, 90)),
-    App("workshop", "claude-opus-4-6", "anthropic", chats=6, turns=16, pauses=(30, 200), has_clock=False, remembers=9),
+    App("workshop", "claude-sonnet-4-5", "anthropic", 12, 16, (30, 200), has_clock=False, quotes=12, tidies_at=(11,)),
 )
 
 
@@ -83,9 +85,11 @@ def _chat(app: App, number: int, start: float) -> Iterator[Sample]:
     random = Random(f"{app.label} {number}")
     now = start + (number + random.random() / 2) * _HOURS * _HOUR / app.chats
     history: list[Said | Answer] = []
-    for _ in range(app.turns):
-        question, answer = shop.exchange(random, answers=1 if app.has_clock else 12)
-        history = [*history[-2 * app.remembers :], question]
+    for turn in range(app.turns):
+        question, answer = shop.exchange(random, app.quotes)
+        if turn in app.tidies_at:
+            history[4:8] = [Answer(each.text[:80]) if isinstance(each, Answer) else each for each in history[4:8]]
+        history.append(question)
         system = (shop.opening(number, now) if app.has_clock else "") + shop.instructions()
         yield Sample(time=now, session=f"{app.label}-{number}", system=(system,), turns=tuple(history), caching="usual")
         history.append(answer)

@@ -31,6 +31,7 @@ _WORD = re.compile(r"[^\W\d]{3}")
 _LONGEST_CLOCK = 160
 _LONGEST_VALUE = 200
 _MOST_GAPS = 48
+_SURROUNDINGS = 8000
 
 _DETAILS = {
     Cause.CLOCK: "the time changed",
@@ -54,10 +55,19 @@ def system_breaks(earlier: Prefixes, later: Prefixes, now: float, *, follows: bo
     old, new = joined(theirs[skipped:]), joined(ours[skipped:])
     places = _Places(later, skipped, new)
     has_grown = follows and len(new) > len(old) and new.startswith(old[:-1])
-    for cause, old_offset, offset, end in _changes(old, new, now):
+    start, tail = _window(old, new)
+    for cause, *offsets in _changes(old[start : len(old) - tail], new[start : len(new) - tail], now):
+        old_offset, offset, end = (start + each for each in offsets)
         if has_grown and cause in (Cause.LIVE_STATE, Cause.INSTRUCTIONS):
             cause = Cause.LIFTED_SYSTEM
         yield places.break_at(cause, offset, end)._replace(diff=diff_at(old, old_offset, new, offset))
+
+
+def _window(old: str, new: str) -> tuple[int, int]:
+    """Return how much of each end is too far from any difference to be worth comparing."""
+    lead = common_length(old, new)
+    tail = common_length(old[lead:][::-1], new[lead:][::-1])
+    return max(lead - _SURROUNDINGS, 0), max(tail - _SURROUNDINGS, 0)
 
 
 class _Places:

@@ -39,6 +39,8 @@ def explain_log(
             run.play(timed.entry, timed.call, timed.replied_at)
         else:
             skipped += 1
+            if skipped == 1 and timed.entry.line:
+                run.notes[f"the first that is left out is on line {timed.entry.line}"] = None
     return Explanation(
         figures="simulated",
         requests=len(run.lines),
