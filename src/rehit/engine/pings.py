@@ -20,7 +20,7 @@ from rehit.plan.job import Job, Lane
 from rehit.plan.lifetimes import Upkeep
 from rehit.plan.memory import Memory
 from rehit.plan.planner import Planned
-from rehit.plan.shared.notes import Pinged
+from rehit.plan.replicas.notes import Pinged
 from rehit.prompt import Record, Usage
 from rehit.providers.rules import CacheRules
 from rehit.steps import Reply, Request

@@ -11,9 +11,9 @@ import msgspec
 from rehit.engine.layouts import Doing, Rows
 from rehit.engine.pings import Kept, Pings
 from rehit.plan.job import Lane
-from rehit.plan.shared.memory import SharedMemory
-from rehit.plan.shared.notes import FORMAT, Note, Pinged
-from rehit.plan.shared.planner import SharedPlanner
+from rehit.plan.replicas.memory import SharedMemory
+from rehit.plan.replicas.notes import FORMAT, Note, Pinged
+from rehit.plan.replicas.planner import SharedPlanner
 from rehit.policy import Policy
 from rehit.recent import Recent
 from rehit.store.sealing import seal, unseal

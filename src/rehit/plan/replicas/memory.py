@@ -10,8 +10,8 @@ from rehit.plan.budget import Budget
 from rehit.plan.memory import Memory
 from rehit.plan.odds import Offer, Offers
 from rehit.plan.pauses import Keeping, Pauses
-from rehit.plan.shared import notes
-from rehit.plan.shared.notes import Event
+from rehit.plan.replicas import notes
+from rehit.plan.replicas.notes import Event
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 

@@ -6,8 +6,8 @@ from rehit.plan.job import Job, Lane, Outcome
 from rehit.plan.learning import Sighting
 from rehit.plan.planner import Planned, Planner
 from rehit.plan.reasons import Restraint
-from rehit.plan.shared.memory import SharedMemory
-from rehit.plan.shared.notes import Note
+from rehit.plan.replicas.memory import SharedMemory
+from rehit.plan.replicas.notes import Note
 from rehit.plan.signed import Earlier
 from rehit.policy import Policy
 from rehit.prompt import Usage
