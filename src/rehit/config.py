@@ -76,7 +76,7 @@ _Word = Annotated[str, Meta(pattern=r"\A[!-~]+\Z")]
 _PATH = _Key(_Text, "a path")
 _SWITCH = _Key(bool, "true or false")
 _TOKEN = _Key(_Word, "ASCII text without spaces")
-_STORE = _Key(_Word, "redis://HOST or rediss://HOST, with an optional password, port and database number")
+_STORE = _Key(_Word, "redis://HOST or rediss://HOST, with an optional percent-encoded password, port and database")
 _STORE_URL = re.compile(r"rediss?://([^/?#\[\]]*@)?([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/\d*)?(\?[^#]*)?")
 _STORE_SECRET = _Key(Annotated[str, Meta(pattern=r"\A[!-~]{32,}\Z")], "32 or more ASCII characters without spaces")
 _MAY_BE_SECRET = (_TOKEN, _STORE, _STORE_SECRET)

@@ -21,7 +21,7 @@ def test_ever_new_scopes_prompts_and_refusals_do_not_grow_what_is_learned(monkey
     start = Recent.__init__
     monkeypatch.setattr(Recent, "__init__", lambda self, capacity, weigh=None: start(self, min(capacity, 8), weigh))
     monkeypatch.setattr("rehit.plan.pauses._MOST_WAITING", 8)
-    monkeypatch.setattr("rehit.engine.pings._MOST_KEPT", 8)
+    monkeypatch.setattr("rehit.engine.upkeep.MOST_KEPT", 8)
     monkeypatch.setattr("rehit.plan.odds._MOST_OFFERS", 8)
     world = World(rewrite_signed=True)
     world.objects = lambda body: (400, "no") if b"Refuse" in body and b"<context>" in body else None

@@ -4,7 +4,6 @@ import hmac
 import logging
 import threading
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -17,7 +16,7 @@ from rehit.engine.explicit import CacheUse, ExplicitCaches
 from rehit.engine.heads import head_of
 from rehit.engine.layouts import Doing, Layouts
 from rehit.engine.misses import misses_of, with_misses
-from rehit.engine.pings import Kept, Pings
+from rehit.engine.pings import Pings
 from rehit.engine.priming import only_warms
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
 from rehit.engine.replicas import Replicas
@@ -26,6 +25,7 @@ from rehit.engine.shadow import Shadow
 from rehit.engine.spending import Spend
 from rehit.engine.stateful import send_to_stateful
 from rehit.engine.trial import enrol, shadowed, with_size
+from rehit.engine.upkeep import Kept
 from rehit.errors import UnreadableError
 from rehit.labels import label_in
 from rehit.plan.job import Job, Lane, Outcome, Plan
@@ -64,7 +64,10 @@ class Engine:
         """`durable` says whether the driver's store outlives the process. `shared` is that store, if shared."""
         self.policy, self.rulebook, self._secret, self._shared = policy, rulebook, secret, shared
         self.lock = threading.Lock()
-        replicas = Replicas(shared, policy, self.label, self.lock) if shared and policy.mode != "observe" else None
+        self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
+        replicas = None
+        if shared and policy.mode != "observe":
+            replicas = Replicas(shared, policy, self.label, self.lock, self.copied_rows)
         self.replicas = replicas
         self.planner = replicas.planner if replicas else Planner(policy, self.label, durable=durable)
         self.kept_prompts = KeptPrompts()
@@ -74,7 +77,6 @@ class Engine:
         self.pings = replicas.pings if replicas else Pings(budget, sent, self.label, self.lock)
         self.diagnoser: Diagnoser | None = Diagnoser(self.planner.accounts.sent, only_warms)
         """A driver that keeps no records may set this to None."""
-        self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
         # Without a store that lasts there is no ledger for its estimates.
         self.shadow = Shadow(self._optimizer) if policy.mode == "observe" and durable else None
 
@@ -172,6 +174,9 @@ class Exchange:
             return (yield from self._steps())
         finally:
             self._release_waiters()
+
+    def lane(self) -> Lane:
+        return Lane.of(self._read().job)
 
     def rehearse(self) -> tuple[Job, Plan]:
         """Teach the planner a request that is not to be sent, and return how one like it would be arranged."""
@@ -273,7 +278,7 @@ class Exchange:
         restraint = self._only_observed(sending.job)
         try:
             if replicas := self._engine.replicas:
-                yield from sending.layouts.prefetch(partial(replicas.listen, Lane.of(sending.job), self._started))
+                yield from replicas.attend(sending.job, sending.layouts)
             if restraint:
                 sending.observe(restraint)
                 return ""

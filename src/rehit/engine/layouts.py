@@ -23,6 +23,8 @@ class Layouts:
         self._prefetched: tuple[Sequence[bytes], Rows | None] = (), None
         self.earlier = Earlier(store_failed=may_be_signed(job.prompt, job.rules))
         """Until `find` has ended, nothing is known."""
+        self.tell: Callable[[Rows], None] = lambda rows: None
+        """Is given the rows with which a conversation takes on another layout."""
 
     def prefetch(self, load: Callable[[Sequence[bytes]], Doing[Rows | None]]) -> Doing[None]:
         """Use a trip to the store that is made anyway for the rows that `find` will want first."""
@@ -56,6 +58,8 @@ class Layouts:
             self._copy({key: self._copies.get(key) or (UNTOUCHED.encode() if is_withheld else row) for key in keys})
             return None if is_withheld else layout
         self._copy(stored)
+        if layout != (earlier.layout or UNTOUCHED):
+            self.tell(stored)
         if stored[keys[0]] != row and may_adopt:
             self.earlier = self._keys.find({keys[0]: stored[keys[0]]})
             return self.earlier.layout
@@ -75,6 +79,7 @@ class Layouts:
         if self._keys is not None:
             rows = {self._keys.own()[0]: layout.encode()}
             self._copy(rows)
+            self.tell(rows)
             yield Save(rows, replace=True, sync=self._job.rules.binds_reasoning)
 
     def rivals(self) -> Doing[list[Layout]]:

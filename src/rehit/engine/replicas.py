@@ -5,12 +5,14 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
-from rehit.engine.layouts import Doing, Rows
-from rehit.engine.pings import Kept, Pings
-from rehit.plan.job import Lane
+from rehit.engine.layouts import Doing, Layouts, Rows
+from rehit.engine.pings import Pings
+from rehit.engine.upkeep import Kept
+from rehit.plan.job import Job, Lane
 from rehit.plan.replicas.memory import SharedMemory
 from rehit.plan.replicas.notes import FORMAT, Note, Pinged
 from rehit.plan.replicas.planner import SharedPlanner
@@ -23,8 +25,15 @@ _log = logging.getLogger("rehit")
 
 
 class Replicas:
-    def __init__(self, store: SharedStore, policy: Policy, label: Callable[[str], str], lock: threading.Lock) -> None:
-        self._store, self._label, self._lock = store, label, lock
+    def __init__(
+        self,
+        store: SharedStore,
+        policy: Policy,
+        label: Callable[[str], str],
+        lock: threading.Lock,
+        copied_rows: Recent[bytes, bytes],
+    ) -> None:
+        self._store, self._label, self._lock, self._copied_rows = store, label, lock, copied_rows
         # Those that look for other slots learn other templates.
         self._kind = f"notes {FORMAT} {policy.slots} {policy.keep}"
         self._token = secrets.token_bytes(8)
@@ -36,6 +45,11 @@ class Replicas:
         self._missed_until: Recent[int, float] = Recent(20_000)
         self._taken_over: Recent[int | str, float] = Recent(40_000)
         """When another replica last had a request with this prefix, or of this conversation."""
+
+    def attend(self, job: Job, layouts: Layouts) -> Doing[None]:
+        """Catch up before a request is planned, and have its layout told once it is stored."""
+        layouts.tell = lambda rows: self._post(job.lane, Note([], rows=dict(rows)))
+        yield from layouts.prefetch(partial(self.listen, Lane.of(job), job.now))
 
     def listen(self, lane: Lane, now: float, keys: Sequence[bytes] = ()) -> Doing[Rows | None]:
         """Take in what others have told of a lane, and load rows on the same trip. None if the store failed."""
@@ -69,9 +83,11 @@ class Replicas:
             _log.error("a replica's note failed with %s", type(error).__name__)
             return
         if note.visit and note.family:
-            owners: list[int | str] = [note.visit.conversation, *note.prefixes()]
-            self._taken_over.put_all(owners, note.visit.time)
-            self.pings.hand_over(owners, note.visit.time)
+            prefixes = note.prefixes()
+            self._taken_over.put_all([note.visit.conversation, *prefixes], note.visit.time)
+            self.pings.schedule.take_over(prefixes, note.visit.conversation, note.visit.time)
+        for key, row in note.rows.items():
+            self._copied_rows.put(key, row)
         if note.ping:
             self.pings.hear(note.ping)
 

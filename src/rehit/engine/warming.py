@@ -74,6 +74,8 @@ def warm(engine: Engine, samples: Sequence[Sample], order: Order, now: float, re
     """Learn from the samples, and write the shared prefix of the last. Raises `UserError` if it cannot."""
     request = samples[-1].request
     try:
+        if engine.replicas:
+            yield from engine.replicas.listen(engine.exchange(request, samples[-1].clock).lane(), now)
         job, plan = [engine.exchange(each.request, each.clock).rehearse() for each in samples][-1]
         position = _shared_end(job, plan, now)
         lifetime = _lifetime(plan, position, job.rules, order)
@@ -102,6 +104,8 @@ def warm(engine: Engine, samples: Sequence[Sample], order: Order, now: float, re
     usage = _usage_of(request, (yield primer.ask))
     with engine.lock:
         engine.planner.accounts.sent.serve(primer.prefixes, primer.marking, job.rules, now, now)
+        if engine.replicas:
+            engine.replicas.tell(job.lane)
     state, cost = _state_of(usage, job.rules), whole_cost(usage, job.rules, now)
     records.append(_record(request, job, usage, cost, now))
     expires_at = None if state == "not-cached" else now + (lifetime if _is_as_asked(usage) else job.rules.short.seconds)

@@ -116,7 +116,9 @@ class Planner:
 
     def rehearse(self, job: Job) -> Plan:
         """Learn from a request that opens a conversation and is never sent. Return its text, with no bet made."""
-        sighting = self._learner.sight(job)
+        return self._rehearsed(job, self._learner.sight(job))
+
+    def _rehearsed(self, job: Job, sighting: Sighting) -> Plan:
         layout, _ = self._sharing.choose(job, None, is_refused=self.refusals.ban(job).text)
         if layout and layout.share:
             return self.with_layout(job, layout, Restraint.NONE)

@@ -77,7 +77,9 @@ class _Shelf:
 
     def books_for(self, config: Config, place: Place) -> Books:
         # A store need not be hashable. Its id stays its own, because whatever is kept here refers to it.
-        where = place if isinstance(place, Path | str) else id(place)
+        where: object = place if isinstance(place, Path | str) else id(place)
+        if place == config.store:
+            where = place, config.store_secret, config.data_dir
         key = (where, config.policy, repr(config.rules))
         watch_forks(self)
         with self._lock:

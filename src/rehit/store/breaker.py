@@ -1,9 +1,12 @@
 """Keeps requests away from a store that is dead or slow."""
 
 import logging
+import math
+import time
 
 _SLOW_SECONDS = 0.1
 _SLOW_CALLS = 5
+_REMINDER_SECONDS = 600
 
 _log = logging.getLogger("rehit")
 
@@ -15,11 +18,17 @@ class Breaker:
         self.fault = ""
         """Why it is open. Empty while it is closed."""
         self._slow_calls = 0
+        self._reminded_at = -math.inf
 
     def open(self, fault: str) -> None:
         if not self.fault:
             _log.warning("the shared store %s. Traffic goes on, and may save less until it is back", fault)
         self.fault = fault
+
+    def note_full(self) -> None:
+        if time.monotonic() - self._reminded_at > _REMINDER_SECONDS:
+            self._reminded_at = time.monotonic()
+            _log.warning("the shared store is full. Traffic goes on, and may save less until it has room")
 
     def note_call(self, seconds: float) -> None:
         self._slow_calls = self._slow_calls + 1 if seconds > _SLOW_SECONDS else 0

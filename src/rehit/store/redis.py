@@ -2,6 +2,7 @@
 
 import atexit
 import secrets
+import ssl
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from rehit.errors import UserError
@@ -32,10 +34,18 @@ _PROBE_EVERY = 1.0
 _MOST_UNPOSTED = 2_000
 _MOST_CONNECTIONS = 1_000
 _FAULTS = (
+    (ssl.SSLCertVerificationError, "has a certificate that is not trusted for its name (see ssl_ca_certs)"),
+    (ssl.SSLError, "does not complete a TLS handshake"),
     (redis.AuthenticationError, "refused the user name or password"),
+    (redis.exceptions.NoPermissionError, "does not allow this user a command or key that rehit needs"),
+    (redis.ReadOnlyError, "is a read-only replica"),
     (redis.TimeoutError, "does not answer in time"),
     (redis.ConnectionError, "cannot be reached"),
 )
+
+
+class _FullError(StoreError):
+    """It can still be read, so the breaker stays closed."""
 
 
 class RedisStore:
@@ -108,8 +118,11 @@ class RedisStore:
                 for command in commands:
                     pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
                 return list(pipeline.execute())
+        except redis.OutOfMemoryError:
+            self._breaker.note_full()
+            raise _FullError("the shared store is full") from None
         except Exception as error:  # The client's errors are of many kinds, and their text may quote the URL or a row.
-            known = (fault for kind, fault in _FAULTS if isinstance(error, kind))
+            known = (fault for kind, fault in _FAULTS if isinstance(error, kind) or isinstance(error.__context__, kind))
             raise self._failure(next(known, f"failed with {type(error).__name__}")) from None
 
     def _failure(self, fault: str) -> StoreError:
@@ -119,7 +132,8 @@ class RedisStore:
 
     def _agree_on_secret(self) -> bool:
         """Offer ours, and take the one that the server then holds. Return whether that is ours."""
-        held: bytes = self._execute(_keeping(_SECRET_KEY, self.secret, _ROW_SECONDS, replace=False), atomic=True)[1]
+        offer = _keeping(_SECRET_KEY, self.secret, _ROW_SECONDS, replace=False)
+        held: bytes = self._execute(offer[1:])[0] or self._execute(offer, atomic=True)[1]  # A full server takes none.
         if len(held) != SECRET_BYTES:
             raise self._failure("holds a damaged secret")
         ours, self.secret = self.secret, held
@@ -129,7 +143,8 @@ class RedisStore:
         with suppress(StoreError):
             self._execute([("PING",)])  # Connects, which is not to be timed.
             started = time.monotonic()
-            self._execute(_keeping(b"rehit:probe", b"", 1, replace=True))
+            with suppress(_FullError):
+                self._execute(_keeping(b"rehit:probe", b"", 1, replace=True))
             seconds = time.monotonic() - started
             # After a change of secret it stays open for one more round, until no request uses the old one.
             if self._is_secret_given or self._agree_on_secret():
@@ -159,20 +174,15 @@ class RedisStore:
 
 
 def _client_for(url: str) -> redis.Redis:
+    defaults = {"socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT, "max_connections": _MOST_CONNECTIONS}
+    # The URL may be one that an application uses too, with options of its own.
+    fixed = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
     try:
-        client = redis.Redis.from_url(
-            url,
-            protocol=2,
-            socket_timeout=_TIMEOUT,
-            socket_connect_timeout=_TIMEOUT,
-            max_connections=_MOST_CONNECTIONS,
-            retry=Retry(NoBackoff(), 0),
-        )
-        pool = client.connection_pool
+        pool = redis.ConnectionPool(**defaults | parse_url(url) | fixed)  # type: ignore[no-untyped-call]
         pool.connection_class(**pool.connection_kwargs)  # Checks the options without connecting.
     except (TypeError, ValueError, redis.RedisError):
-        raise UserError("store: the URL has an option that the redis package does not take") from None
-    return client
+        raise UserError("store: the URL has a port or an option that the redis package does not take") from None
+    return redis.Redis.from_pool(pool)
 
 
 def _keeping(key: bytes, value: bytes, seconds: int, replace: bool) -> list[Command]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from rehit.plan.conversations import Visit
 from rehit.plan.family import FamilyState
@@ -85,6 +85,8 @@ class Note(Struct, frozen=True, array_like=True):
     visit: Visit | None = None
     family: FamilyState | None = None
     ping: Pinged | None = None
+    rows: dict[bytes, bytes] = field(default_factory=dict)
+    """A layout as it was just stored, for when the store fails or loses it."""
 
     def prefixes(self) -> list[int]:
         """Return the keys of the prefixes whose upkeep its request took over."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rehit.plan.job import Job, Lane, Outcome
+from rehit.plan.job import Job, Lane, Outcome, Plan
 from rehit.plan.learning import Sighting
 from rehit.plan.planner import Planned, Planner
 from rehit.plan.reasons import Restraint
@@ -50,6 +50,11 @@ class SharedPlanner(Planner):
         self._learner.hear(note.family, note.visit)
         if note.family and note.family.sketch is not None:
             self._sketched.put(note.family.number, (note.family.generation, count))
+
+    def _rehearsed(self, job: Job, sighting: Sighting) -> Plan:
+        plan = super()._rehearsed(job, sighting)
+        self._tell_sighting(job.lane, sighting)
+        return plan
 
     def _tell_sighting(self, lane: int, sighting: Sighting) -> None:
         family, count = sighting.family, self._count(lane)
