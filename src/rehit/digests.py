@@ -1,7 +1,7 @@
 """Digests that are the same in every process, which Python's `hash` of text is not. Its hash of integers is."""
 
 from functools import lru_cache
-from hashlib import sha256
+from hashlib import blake2b, sha256
 from zlib import crc32
 
 
@@ -16,6 +16,11 @@ def shortened(long_digest: bytes) -> int:
 def checksum(text: str) -> int:
     """Quicker, for where a collision costs savings at worst."""
     return crc32(text.encode(errors="surrogatepass"))
+
+
+def label_of(secret: bytes, data: bytes) -> str:
+    """Return a short name for the data, which only the holder of the secret can link to it."""
+    return blake2b(data, key=secret, digest_size=12).hexdigest()
 
 
 @lru_cache(4096)

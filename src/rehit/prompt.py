@@ -1,7 +1,7 @@
 """The vocabulary: a request in cache order, whatever its wire format, and what a provider bills for it."""
 
 import re
-from enum import Enum
+from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ CONTEXT_TAG = re.compile(r"[<＜][\s/\u200b-\u200d]{0,8}context(?![\w-])", re.IG
 """Our block's tag, opening or closing, and what a model could take for it."""
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     TEXT = "text"
     TOOL = "tool"
     CALL = "call"
@@ -25,7 +25,7 @@ class Kind(Enum):
     OTHER = "other"
 
 
-class Role(Enum):
+class Role(StrEnum):
     SYSTEM = "system"
     USER = "user"
     ASSISTANT = "assistant"
@@ -79,6 +79,7 @@ class SystemText(Struct, frozen=True, gc=False):
     path: Path
     """From the body to the block, or to the string that stands for it."""
     block: Block
+    holds_tag: bool = False
 
 
 class Prompt(Struct, frozen=True, gc=False):

@@ -1,7 +1,7 @@
 """What a provider's cache reads, writes and bills. Undocumented behaviour takes its less favourable reading."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,10 +43,14 @@ class ProviderCache:
         return self.serve(prefixes, Marking.of(prefixes), rules, now, readable_at)
 
     def serve(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float) -> Usage:
+        if rules.matching != "prefix" and _is_cacheable(prefixes, rules):
+            writes = written(prefixes, marking, rules)
+            hit = self._hit(prefixes, marking, writes, rules, now)
+            self._store_marked(prefixes.keys, hit, writes, rules, now, readable_at)
+            return _bill(prefixes, hit, writes, rules)
         usage = self.quote(prefixes, marking, rules, now)
         if _is_cacheable(prefixes, rules):
-            store = self._store_every_prefix if rules.matching == "prefix" else self._store_marked
-            store(prefixes, marking, rules, now, readable_at)
+            self._store_every_prefix(prefixes, rules, now, readable_at)
         return usage
 
     def quote(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float) -> Usage:
@@ -55,11 +59,8 @@ class ProviderCache:
             return Usage(prefixes.total)
         if rules.matching == "prefix":
             return Usage(prefixes.total, self._longest_shared(prefixes, rules, now))
-        hit, writes = self._hit(prefixes, marking, rules, now), written(prefixes, marking, rules)
-        read = prefixes.through(hit)
-        end = prefixes.through(max(hit, *writes, -1))
-        long_end = prefixes.through(max(hit, *_long_ends(writes, rules), -1))
-        return Usage(prefixes.total, read, end - read, long_end - read)
+        writes = written(prefixes, marking, rules)
+        return _bill(prefixes, self._hit(prefixes, marking, writes, rules, now), writes, rules)
 
     def longest_live(self, prefixes: Prefixes, now: float) -> int:
         """Return the last position that has a readable entry, whether or not a request would find it; or -1."""
@@ -77,24 +78,27 @@ class ProviderCache:
         entry = self._entries.get(key)
         return entry is not None and entry.readable_at <= now < entry.expires_at
 
-    def _hit(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float) -> int:
+    def _hit(
+        self, prefixes: Prefixes, marking: Marking, writes: Mapping[int, int], rules: CacheRules, now: float
+    ) -> int:
+        if not marking.explicit and not marking.automatic:
+            return -1
         longest_first = sorted(lookups(prefixes, marking, rules), reverse=True)
-        hits = [at for at in longest_first if self._is_live(prefixes.keys[at], now)]
-        if rules.matching == "message_ends":
-            # Tokens that a marker lifts from the short lifetime to the long one are written again.
-            long_end = max(_long_ends(written(prefixes, marking, rules), rules), default=-1)
-            if long_end >= 0 and not any(at >= long_end and self._is_long(prefixes.keys[at], rules) for at in hits):
-                hits = [at for at in hits if self._is_long(prefixes.keys[at], rules)]
-        return hits[0] if hits else -1
+        hits = (at for at in longest_first if self._is_live(prefixes.keys[at], now))
+        if rules.matching == "markers" or not (long_ends := _long_ends(writes, rules)):
+            return next(hits, -1)
+        # Tokens that a marker lifts from the short lifetime to the long one are written again.
+        live = list(hits)
+        long = next((at for at in live if self._is_long(prefixes.keys[at], rules)), -1)
+        return live[0] if long >= max(long_ends) else long
 
     def _is_long(self, key: int, rules: CacheRules) -> bool:
         entry = self._entries.get(key)
         return entry is not None and entry.lifetime > rules.short.seconds
 
     def _store_marked(
-        self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float
+        self, keys: list[int], hit: int, writes: Mapping[int, int], rules: CacheRules, now: float, readable_at: float
     ) -> None:
-        keys, hit, writes = prefixes.keys, self._hit(prefixes, marking, rules, now), written(prefixes, marking, rules)
         if hit >= 0:
             self._renew(keys[hit], rules, now)
             if not self._is_long(keys[hit], rules):  # A long write is not known to lengthen the text that it read.
@@ -116,7 +120,7 @@ class ProviderCache:
         if entry := self._entries.get(key):
             # Claude restarts an entry's own lifetime; OpenAI only keeps it for the short one more.
             lifetime = entry.lifetime if rules.matching == "markers" else rules.short.seconds
-            self._entries.put(key, entry._replace(expires_at=max(entry.expires_at, now + lifetime)))
+            self._entries.put(key, Entry(entry.readable_at, max(entry.expires_at, now + lifetime), entry.lifetime))
 
     def _longest_shared(self, prefixes: Prefixes, rules: CacheRules, now: float) -> int:
         whole = self._count_live(prefixes.keys, now)
@@ -127,9 +131,7 @@ class ProviderCache:
         read -= read % rules.step_tokens
         return read if read >= rules.min_tokens else 0
 
-    def _store_every_prefix(
-        self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float
-    ) -> None:
+    def _store_every_prefix(self, prefixes: Prefixes, rules: CacheRules, now: float, readable_at: float) -> None:
         entry = Entry(readable_at, now + rules.short.seconds, rules.short.seconds)
         for position in _likely_to_branch(prefixes, self._count_live(prefixes.keys, now)):
             self._store_row(_piece_keys(prefixes, position), entry, now)
@@ -165,6 +167,13 @@ def cost_in_tokens(usage: Usage, rules: CacheRules) -> float:
     )
 
 
+def _bill(prefixes: Prefixes, hit: int, writes: Mapping[int, int], rules: CacheRules) -> Usage:
+    read = prefixes.through(hit)
+    end = prefixes.through(max(hit, *writes, -1))
+    long_end = prefixes.through(max(hit, *_long_ends(writes, rules), -1))
+    return Usage(prefixes.total, read, end - read, long_end - read)
+
+
 def _long_ends(writes: Mapping[int, int], rules: CacheRules) -> list[int]:
     return [position for position, lifetime in writes.items() if lifetime > rules.short.seconds]
 
@@ -196,20 +205,19 @@ def lookups(prefixes: Prefixes, marking: Marking, rules: CacheRules) -> set[int]
         marked = sorted(marking.explicit)
         return {*marked[:2], *marked[-50:], *(ends if marking.automatic else ())}
     starts = [*marking.explicit, *([automatic_position(prefixes, rules)] if marking.automatic else ())]
-    return {position for start in starts for position in _look_back(prefixes, start, rules)}
+    return {position for start in starts for position in range(_looks_back_to(prefixes, start, rules), start + 1)}
 
 
-def _look_back(prefixes: Prefixes, position: int, rules: CacheRules) -> Iterator[int]:
-    blocks = prefixes.blocks
-    for _ in range(rules.look_back):
-        if position < 0:
-            return
-        yield position
+def _looks_back_to(prefixes: Prefixes, position: int, rules: CacheRules) -> int:
+    if not rules.runs_count_once:
+        return max(position - rules.look_back + 1, 0)
+    blocks, steps = prefixes.blocks, rules.look_back
+    while steps and position >= 0:
         kind = blocks[position].kind
-        position -= 1
-        while rules.runs_count_once and kind in _RUNS and position >= 0 and blocks[position].kind is kind:
-            yield position
+        position, steps = position - 1, steps - 1
+        while kind in _RUNS and position >= 0 and blocks[position].kind is kind:
             position -= 1
+    return position + 1
 
 
 def _piece_keys(prefixes: Prefixes, position: int) -> list[int]:

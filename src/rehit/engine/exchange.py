@@ -1,6 +1,5 @@
 """The course of one exchange: read, plan, store the layout, send, recover and settle."""
 
-import hmac
 import logging
 import threading
 from collections.abc import Awaitable, Callable
@@ -11,6 +10,7 @@ from msgspec import structs
 from rehit.dedup.stateful import KeptPrompts
 from rehit.diagnose.diagnoser import Diagnoser
 from rehit.diagnose.sent import Miss
+from rehit.digests import label_of
 from rehit.engine.coalescing import Flight, Flights
 from rehit.engine.explicit import CacheUse, ExplicitCaches
 from rehit.engine.heads import head_of
@@ -88,8 +88,7 @@ class Engine:
         return Exchange(self, request, clock)
 
     def label(self, text: str) -> str:
-        """Return a short name for a text, which only the holder of the secret can link to it."""
-        return hmac.digest(self.secret, text.encode(errors="replace"), "sha256")[:12].hex()
+        return label_of(self.secret, text.encode(errors="replace"))
 
     def _optimizer(self) -> "Engine":
         """A shadow can neither spend nor wait."""
@@ -260,7 +259,7 @@ class Exchange:
             prompt = FORMATS[request.wire].read(draft, request.headers, self._rules)
         job = Job(request.body, request.headers, prompt, self._rules, self._scope, self._started, draft)
         # A signed conversation that was repaired must go on being repaired, also while draining.
-        if would_be_refused(job, request.upstream) and (engine.policy.mode == "optimize" or prompt.signed):
+        if would_be_refused(job) and (engine.policy.mode == "optimize" or prompt.signed):
             job = job if self._only_observed(job) else carry_system_turns(job)
         return Sending(job, Layouts(engine.secret, job, engine.copied_rows), engine.planner, engine.lock, self._clock)
 

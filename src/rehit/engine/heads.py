@@ -1,10 +1,9 @@
 """The tools and system prompt that open a request, named so that a report can find them in other scopes."""
 
-import hmac
-
 from msgspec import structs
 
 from rehit.cache import Prefixes
+from rehit.digests import label_of
 from rehit.prompt import Head, Usage
 from rehit.providers.prices import cost_of
 from rehit.providers.rules import CacheRules
@@ -38,8 +37,8 @@ def _premium(usage: Usage, tokens: int, rules: CacheRules, now: float) -> float 
 
 
 def _label(sent: Prefixes, rules: CacheRules, secret: bytes) -> str:
-    """The cache's own keys would not do: they hold the scope, and are valid in one process only."""
+    """The cache's own keys would not do: they hold the scope."""
     prompt = sent.prompt
-    texts = prompt.system[1:] if prompt.attributed and rules.drops_attribution else prompt.system
-    parts = [prompt.wire, rules.model, *(tool.identity.hex() for tool in prompt.tools), *(each.text for each in texts)]
-    return hmac.digest(secret, "\0".join(parts).encode(errors="replace"), "sha256")[:12].hex()
+    system = [sent.blocks[position].digest for position in sent.system]
+    head = prompt.wire, rules.model, [tool.key for tool in prompt.tools], system
+    return label_of(secret, ascii(head).encode())

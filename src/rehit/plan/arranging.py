@@ -14,7 +14,6 @@ from rehit.plan.seats import Seats, find_seats
 from rehit.plan.signed import Earlier
 from rehit.policy import Policy
 from rehit.providers.rules import CacheRules
-from rehit.wire.blocks import holds_tag
 from rehit.wire.responses import INSTRUCTIONS
 
 
@@ -55,9 +54,7 @@ def arrange(job: Job, rules: CacheRules, sighting: Sighting, lead: Lead) -> Choi
     history = sum([turn.tokens for turn in prompt.turns])
     may_use_input = not prompt.stored or (family.resends_history and not family.refers_to_history)
     in_instructions = bool(prompt.system) and prompt.system[0].path == INSTRUCTIONS
-    sealed = bool(sighting.gaps) and (
-        any(map(attrgetter("holds_tag"), prompt.turns)) or any(holds_tag(text.text) for text in prompt.system)
-    )
+    sealed = bool(sighting.gaps) and any(map(attrgetter("holds_tag"), (*prompt.system, *prompt.turns)))
     has_seats = sighting.gaps and may_use_input and not sealed
     seats = find_seats(prompt, rules, words_are_shared=lead.is_in_newest) if has_seats else Seats()
 

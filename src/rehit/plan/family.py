@@ -8,7 +8,8 @@ from rehit.digests import checksum
 from rehit.plan.sketch import Sketch, blank, filled_in, is_complete, sketch_of, template_from
 from rehit.plan.slot import Slot, SlotState
 from rehit.plan.template import Template, Units, fixed_units
-from rehit.plan.text.parts import UNANNOUNCED, Form, Marked, Part, parts_of
+from rehit.plan.text.parts import UNANNOUNCED, Form, Marked, Part
+from rehit.plan.text.shapes import Shapes
 from rehit.plan.text.spans import Span
 
 _ANCHOR_CHARS = 40
@@ -91,13 +92,14 @@ class Family:
     def weight(self) -> int:
         return 3 * len(self.latest[0]) + min(self._recent_chars, _RECENT_CHARS) + 2000
 
-    def read(self, sample: Sample, spans: Sequence[Span]) -> list[Gap]:
+    def read(self, sample: Sample, spans: Sequence[Span], shapes: Shapes) -> list[Gap]:
         """Sort the text in each gap into slots, adding any that are new."""
         gaps = []
-        for anchor, span in zip(self._anchors(), spans, strict=True):
+        divided = shapes.parts(hash((self.number, self.template)), sample.text, spans, sample.marked, sample.now)
+        for anchor, span, found in zip(self._anchors(), spans, divided, strict=True):
             slots = self._slots.setdefault(anchor, {})
             grouped: dict[int, list[Part]] = {}
-            for part in parts_of(sample.text, span, sample.marked, sample.now):
+            for part in found:
                 name = checksum(part.name)
                 is_overflow = name not in slots and len(slots) >= _SLOTS_PER_GAP and part.form is not Form.KEPT
                 grouped.setdefault(checksum(part.form.value) if is_overflow else name, []).append(part)
@@ -115,22 +117,22 @@ class Family:
 
     def remember(self, digest: int, text: str, spans: Sequence[Span]) -> None:
         self.latest, self._heard = (text, list(spans)), None
-        self.largest_gap = max(self.largest_gap, *(end - start for start, end in spans), 0)
         values = [text[start:end] for start, end in spans]
+        self.largest_gap = max(self.largest_gap, *map(len, values), 0)
         self._forget(digest)
         self._recent[digest] = self.template, values
         self._recent_chars += sum(map(len, values))
         while len(self._recent) > _RECENT_TEXTS or (self._recent_chars > _RECENT_CHARS and len(self._recent) > 1):
             self._forget(next(iter(self._recent)))
 
-    def values_in(self, digest: int, sample: Callable[[str], Sample]) -> Mapping[int, int] | None:
+    def values_in(self, digest: int, sample: Callable[[str], Sample], shapes: Shapes) -> Mapping[int, int] | None:
         """Read a recent system prompt again, under today's template."""
         if digest not in self._recent:
             return None
         template, values = self._recent[digest]
         text = template.filled(values)
         spans = self.template.fit(text)
-        return None if spans is None else digests(self.read(sample(text), spans))
+        return None if spans is None else digests(self.read(sample(text), spans, shapes))
 
     def fit(self, sample: Sample) -> list[Span] | None:
         if self._heard is not None and not is_complete(self._heard):

@@ -41,13 +41,14 @@ class Gaps:
         return int(now // self._step)
 
     def sent(self, tokens: int, at: float) -> None:
-        self._waiting[self.epoch(at)] = self._waiting.get(self.epoch(at), 0) + tokens
+        epoch = self.epoch(at)
+        self._waiting[epoch] = self._waiting.get(epoch, 0) + tokens
 
     def ended(self, tokens: int, sent_at: float, now: float | None, reused: int) -> None:
         """`now` is None if the prefix never came back."""
-        self.sent(-tokens, sent_at)
-        if self._waiting[self.epoch(sent_at)] < 1:
-            del self._waiting[self.epoch(sent_at)]
+        epoch = self.epoch(sent_at)
+        if (still_waiting := self._waiting.pop(epoch, 0) - tokens) >= 1:
+            self._waiting[epoch] = still_waiting
         step = STEPS + 1 if now is None else max(ceil((now - sent_at - self._short) / self._step), 0)
         if step > STEPS:
             self._never += tokens

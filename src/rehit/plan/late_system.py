@@ -9,14 +9,10 @@ from typing import NamedTuple
 from rehit.plan.job import Job
 from rehit.plan.render import as_part
 from rehit.plan.text.tags import ESCAPED_BRACKET, forged_tags
-from rehit.policy import Upstream
 from rehit.prompt import Kind, Path, Role, Turn
 from rehit.wire.edits import Carry, Draft, Erase, Insert, Remove, Write
 
 OPEN, CLOSE = "<context>\n", "\n</context>"
-
-# Gateways take such messages and lift them into the system prompt.
-_CLAUDE_ROUTES = ("anthropic", "bedrock", "vertex")
 
 
 class Host(NamedTuple):
@@ -47,13 +43,12 @@ def find_hosts(roles: Sequence[Role]) -> dict[int, Host]:
     return hosts
 
 
-def would_be_refused(job: Job, upstream: Upstream) -> bool:
+def would_be_refused(job: Job) -> bool:
     """Whether the upstream is certain to answer 400, because of a system message among the turns."""
     rules = job.rules
-    is_claude = job.prompt.wire == "anthropic" and rules.known and rules.matching == "markers"
     # The models that bind reasoning either take the role or are not confirmed to refuse it.
-    lacks_role = is_claude and not rules.system_messages and not rules.binds_reasoning
-    return lacks_role and upstream.profile in _CLAUDE_ROUTES and any(t.role is Role.SYSTEM for t in job.prompt.turns)
+    lacks_role = rules.checks_roles and rules.known and not rules.system_messages and not rules.binds_reasoning
+    return lacks_role and Role.SYSTEM in [turn.role for turn in job.prompt.turns]
 
 
 def carry_system_turns(job: Job) -> Job:

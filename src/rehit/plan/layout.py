@@ -74,7 +74,7 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """Left out when stored, so this default never changes."""
 
     def goes_to(self, place: Place) -> bool:
-        return any(move.place is place for move in self.moves)
+        return place in [move.place for move in self.moves]
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)

@@ -9,7 +9,9 @@ from rehit.plan.families import Families
 from rehit.plan.family import Family, FamilyState, Gap, Sample, digests
 from rehit.plan.job import Job
 from rehit.plan.memory import Memory
-from rehit.plan.text.parts import Marked
+from rehit.plan.slot import Slot
+from rehit.plan.text.parts import Form, Marked
+from rehit.plan.text.shapes import Shapes
 from rehit.plan.text.spans import BLOCK_END, joined
 from rehit.policy import Policy
 from rehit.prompt import Role
@@ -36,6 +38,7 @@ class Learner:
         self._label = label
         self._families = Families(label, memory)
         self._conversations = Conversations()
+        self._shapes = Shapes()
 
     def sight(self, job: Job) -> Sighting:
         sample = self._sample([text.text for text in job.prompt.system], job.now)
@@ -44,12 +47,12 @@ class Learner:
         visits = self._conversations.earlier(chain)
         membership = self._families.join(job.lane, sample, visits[0].family if len(visits) == 1 else None)
         family = membership.family
-        gaps = family.read(sample, membership.spans)
+        gaps = family.read(sample, membership.spans, self._shapes)
         if membership.replaced:
             # A new slot already has one earlier value: the text that was taken to be fixed.
             text, spans = membership.replaced
-            _observe(job, family.read(self._resample(text, job.now), spans), None, only_new=True)
-            gaps = family.read(sample, membership.spans)
+            _observe(job, family.read(self._resample(text, job.now), spans, self._shapes), None, only_new=True)
+            gaps = family.read(sample, membership.spans, self._shapes)
         values = digests(gaps)
         previous, changed = self._likeliest(visits, family, system, values, job.now, bool(membership.replaced))
 
@@ -99,7 +102,7 @@ class Learner:
                 return visit, set()
             before: Mapping[int, int] | None = visit.values if visit.family == family.number else None
             if before is not None and visit.generation != family.generation:
-                before = family.values_in(visit.system, lambda text: self._resample(text, now))
+                before = family.values_in(visit.system, lambda text: self._resample(text, now), self._shapes)
                 if before is None and visit.is_heard:
                     # Its text is not here. A slot that is new since then has changed only if this request showed it.
                     before = visit.values if has_widened else {**values, **visit.values}
@@ -114,11 +117,12 @@ def _observe(job: Job, gaps: Sequence[Gap], changed: set[int] | None, *, only_ne
     if not gaps:
         return
     system = job.prompt.system
-    tokens_a_char = sum(text.block.tokens for text in system) / (sum(len(text.text) for text in system) + 1)
+    tokens_a_char = sum([text.block.tokens for text in system]) / (sum([len(text.text) for text in system]) + 1)
     lifetime = job.rules.short.seconds
     for gap in gaps:
-        held = [(value.key, value.slot, value.text, value.digest, value.form) for value in gap.values]
-        for key, slot, text, digest, form in [*held, *((key, slot, "", 0, None) for key, slot in gap.absent)]:
+        held: list[tuple[int, Slot, str, int, Form | None]] = [(key, slot, "", 0, None) for key, slot in gap.absent]
+        held += [(value.key, value.slot, value.text, value.digest, value.form) for value in gap.values]
+        for key, slot, text, digest, form in held:
             if slot.is_new or not only_new:
                 has_changed = None if changed is None else key in changed
                 slot.observe(text, digest, int(len(text) * tokens_a_char), form, job.now, lifetime, has_changed)
@@ -131,5 +135,5 @@ def _observe_history(job: Job, family: Family, previous: Visit | None) -> None:
         return
     family.steady_turns += 1
     family.resends_history |= not job.prompt.provider_history
-    has_reply = any(turn.role is Role.ASSISTANT for turn in job.prompt.turns[previous.length :])
-    family.drops_signed |= previous.reply_signed and has_reply and not job.prompt.signed
+    if previous.reply_signed and not job.prompt.signed:
+        family.drops_signed |= any(turn.role is Role.ASSISTANT for turn in job.prompt.turns[previous.length :])

@@ -68,7 +68,7 @@ class Pauses:
         is_repeat = longest_gap is not None
         # A conversation that has come back from a long pause tends to again.
         habit = -1 if longest_gap is None else min(int(log(max(longest_gap * 16 / rules.short.seconds, 1), 4)), 4)
-        every, alike, own = (self._gaps_of(key, rules) for key in (kind, (kind, is_repeat), (kind, "habit", habit)))
+        every, alike, own = [self._gaps_of(key, rules) for key in (kind, (kind, is_repeat), (kind, "habit", habit))]
         burden = _BURDEN_STEP ** min(round(log(burden, _BURDEN_STEP)), 12)
         situation = hash((kind, habit, burden, every.pauses, 0 in every.returned, every.epoch(now)))
         keeping = self._verdicts.get(situation)

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate, chain
+from operator import attrgetter
+from secrets import randbits
 
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from rehit.cache import Marking
 from rehit.plan.accounts import Accounts
@@ -66,6 +70,7 @@ class Planner:
         self._branches = Branches(memory)
         self._leads = Leads(memory)
         self._attempts: Recent[int, Attempt] = Recent(4_000)
+        self._seed = randbits(64)
         self.accounts = Accounts(memory)
         self._bettor = Bettor(self.accounts, memory)
         self.refusals = Refusals()
@@ -97,7 +102,7 @@ class Planner:
 
     def _learned(self, job: Job, sighting: Sighting, earlier: Earlier) -> Planned:
         self._orderer.observe(job.lane, sighting.family, job.peek(), job.prompt, job.tools_digest)
-        key = hash((job.lane, job.body))
+        key = hash((job.lane, xxh3_64_intdigest(job.body, self._seed)))
         retried = self._attempts.get(key)
         if retried and job.now - retried.time > _RETRY_SECONDS:
             retried = None
@@ -173,11 +178,10 @@ class Planner:
             return Restraint.MODE
         if not rules.caches:
             return Restraint.NO_CACHE
-        tokens = (
-            sum([turn.tokens for turn in (*prompt.tools, *prompt.turns)]) + bool(prompt.tools) * rules.tools_overhead
-        )
-        tokens += sum(text.block.tokens for text in prompt.system)
-        return Restraint.TOO_SHORT if tokens < rules.min_tokens * 0.85 or not prompt.turns else Restraint.NONE
+        tokens = sum([text.block.tokens for text in prompt.system]) + bool(prompt.tools) * rules.tools_overhead
+        sizes = accumulate(map(attrgetter("tokens"), chain(prompt.tools, prompt.turns)), initial=tokens)
+        is_long_enough = prompt.turns and any(size >= rules.min_tokens * 0.85 for size in sizes)
+        return Restraint.NONE if is_long_enough else Restraint.TOO_SHORT
 
     def _rewritten(self, job: Job, sighting: Sighting, choice: Choice) -> tuple[Rewrite, bool]:
         """Return the final text, and whether this request has just shown its head to be a common one."""

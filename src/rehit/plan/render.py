@@ -1,6 +1,7 @@
 """Carries out a layout on a body. Signed conversations depend on every character that is written here."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
@@ -51,7 +52,9 @@ class Renderer:
             self._hoist_instructions()
         if not self._layout.moves:
             return
-        by_place = {place: [move for move in self._layout.moves if move.place is place] for place in Place}
+        by_place: defaultdict[Place, list[Move]] = defaultdict(list)
+        for move in self._layout.moves:
+            by_place[move.place].append(move)
         if self._layout.first == self._layout.newest:
             by_place[Place.NEWEST_TURN] = [move for move in self._layout.moves if move.place is not Place.SYSTEM_END]
             by_place[Place.FIRST_TURN] = []

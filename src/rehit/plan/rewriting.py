@@ -1,7 +1,6 @@
 """Builds the body that goes upstream, step by step, and notes which steps changed anything."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from rehit.cache import Marking, Prefixes
 from rehit.plan import render
@@ -22,6 +21,7 @@ class Rewrite:
         self._job, self._orderer = job, orderer
         self.draft = job.take_draft()
         self._changes: dict[Change, None] = {}
+        self._noted = 0
         self._read = 0, job.prompt
         self._prefixes: Prefixes | None = None
 
@@ -45,33 +45,33 @@ class Rewrite:
         return self._prefixes
 
     def restore_key_order(self) -> None:
-        with self._noting([Change.KEY_ORDER]):
-            self._orderer.restore_key_order(self._job.lane, self.draft, self._job.prompt, self._job.tools_digest)
+        self._orderer.restore_key_order(self._job.lane, self.draft, self._job.prompt, self._job.tools_digest)
+        self._note(Change.KEY_ORDER)
 
     def move(self, layout: Layout, causes: Iterable[Change]) -> None:
-        with self._noting([Change.SORTED_TOOLS]):
-            self._orderer.sort(self.draft, self._job.prompt, layout)
-        with self._noting(sorted(causes) if layout.moves else [Change.MARKED]):
-            render.Renderer(self.draft, self._job.prompt, layout).move()
+        self._orderer.sort(self.draft, self._job.prompt, layout)
+        self._note(Change.SORTED_TOOLS)
+        render.Renderer(self.draft, self._job.prompt, layout).move()
+        self._note(*sorted(causes) if layout.moves else [Change.MARKED])
 
     def share(self, share: Share) -> Point | None:
         """Return where the shared prefix ends. No other edit may come first."""
         edits, own = arrangement_for(self._job, share)
-        with self._noting([Change.SHARED]):
-            for edit in edits:
-                self.draft.make(edit)
+        for edit in edits:
+            self.draft.make(edit)
+        self._note(Change.SHARED)
         self.pool_key()
         return own
 
     def pool_key(self) -> None:
         if session := pool.session_key(self._job, self.draft):
-            with self._noting([Change.POOLED_KEY]):
-                self.draft.put((pool.FIELD,), pool.pool_key(self._job, self.prompt, session))
+            self.draft.put((pool.FIELD,), pool.pool_key(self._job, self.prompt, session))
+            self._note(Change.POOLED_KEY)
 
     def split(self, splits: tuple[Split, ...]) -> None:
         if splits:
-            with self._noting([Change.SPLIT]):
-                render.split(self.draft, self.prompt, splits)
+            render.split(self.draft, self.prompt, splits)
+            self._note(Change.SPLIT)
 
     def asked(self) -> Marking:
         """Return the caller's markers. One on a tool means "up to here", so it stays put when tools are sorted."""
@@ -97,11 +97,10 @@ class Rewrite:
         body = self.draft.encode() if self.is_edited else None
         return Plan(self.prefixes, marking, body, layout, self.draft.edits, tuple(self._changes), restraint)
 
-    @contextmanager
-    def _noting(self, changes: Iterable[Change]) -> Iterator[None]:
-        before = len(self.draft.edits)
-        yield
-        if len(self.draft.edits) > before:
+    def _note(self, *changes: Change) -> None:
+        """Name the edits made since the last call, if there are any."""
+        if len(self.draft.edits) > self._noted:
+            self._noted = len(self.draft.edits)
             self._changes.update(dict.fromkeys(changes))
 
 
@@ -109,4 +108,4 @@ def _long_lived(marking: Marking, rules: CacheRules) -> float:
     """Return how far into the prompt the long lifetime reaches."""
     if marking.automatic > rules.short.seconds:
         return float("inf")
-    return max((at for at, lifetime in marking.explicit.items() if lifetime > rules.short.seconds), default=-1)
+    return max([-1, *[at for at, lifetime in marking.explicit.items() if lifetime > rules.short.seconds]])

@@ -53,6 +53,8 @@ class CacheRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     system_messages: bool = False
     """A system or developer message may come in mid-conversation, and stays where it is put."""
+    checks_roles: bool = False
+    """The upstream refuses such a message if the model takes none. A gateway would lift it into the system prompt."""
     extra_system_block: bool = False
     """The system prompt may be given one more block or message."""
     signs_reasoning: Literal["never", "when_asked", "always"] = "always"

@@ -7,6 +7,8 @@ are counted by the character. docs/calibration.md says where the weights come fr
 import string
 from typing import NamedTuple
 
+from rehit.recent import Recent
+
 # A bit for each kind of run. A capital has two, so that `camelCase` is more than one run.
 _LETTER, _DIGIT, _PUNCTUATION, _NEWLINE, _CAPITAL = 1, 2, 4, 8, 16
 _KINDS = {
@@ -20,6 +22,8 @@ _KIND_OF_BYTE = bytes(next((bits for chars, bits in _KINDS.items() if chr(b) in 
 _ASCII_AND_TRAILING_BYTES = bytes(range(0xC0))
 # The passes are quicker over a slice that stays in the processor's cache than over a megabyte.
 _SLICE = 16_384
+_PASSAGE = 1500
+_passages: Recent[int, float] = Recent(8_000)
 
 
 class _Ascii(NamedTuple):
@@ -119,12 +123,24 @@ TOKENIZERS = {
 
 def estimate(text: str, tokenizer: str) -> int:
     weights = TOKENIZERS[tokenizer]
-    return _count(text, weights.text, weights)
+    return _rounded(_count(text, weights.text, weights))
+
+
+def estimate_recurring(text: str, tokenizer: str) -> int:
+    """The same for a text that comes again with a few lines changed, so that only those are counted again."""
+    weights, start, total = TOKENIZERS[tokenizer], 0, 0.0
+    while start < len(text):
+        # Cutting at a line's end finds the same passages again when the text ahead of them has grown.
+        end = text.find("\n", start + _PASSAGE) + 1 or len(text)
+        passage, start = text[start:end], end
+        key = hash((passage, tokenizer))
+        total += _passages.get(key) or _passages.put(key, _count(passage, weights.text, weights))
+    return _rounded(total)
 
 
 def estimate_tool(definition_json: str, tokenizer: str) -> int:
     weights = TOKENIZERS[tokenizer]
-    return _count(definition_json, weights.tool, weights)
+    return _rounded(_count(definition_json, weights.tool, weights))
 
 
 def estimate_signature(signature: str, tokenizer: str) -> int:
@@ -142,11 +158,13 @@ def call_overhead(tokenizer: str) -> int:
     return TOKENIZERS[tokenizer].call
 
 
-def _count(text: str, each: _Ascii, weights: _Weights) -> int:
+def _rounded(count: float) -> int:
+    return max(1, round(count)) if count else 0
+
+
+def _count(text: str, each: _Ascii, weights: _Weights) -> float:
     if len(text) > _SLICE:
         return sum(_count(text[start : start + _SLICE], each, weights) for start in range(0, len(text), _SLICE))
-    if not text:
-        return 0
     data = text.encode("utf-8", "surrogatepass")
     scripts = b"" if text.isascii() else data.translate(_SCRIPT_OF_BYTE, _ASCII_AND_TRAILING_BYTES)
     kinds = data.translate(_KIND_OF_BYTE)
@@ -156,7 +174,7 @@ def _count(text: str, each: _Ascii, weights: _Weights) -> int:
         + each.digit * kinds.count(_DIGIT)
         + each.punctuation * kinds.count(_PUNCTUATION)
     )
-    return max(1, round(in_ascii * weights.scale + (_count_scripts(scripts, weights.scripts) if scripts else 0)))
+    return in_ascii * weights.scale + (_count_scripts(scripts, weights.scripts) if scripts else 0)
 
 
 def _count_runs(kinds: bytes) -> int:
@@ -167,4 +185,4 @@ def _count_runs(kinds: bytes) -> int:
 
 def _count_scripts(scripts: bytes, weights: _Scripts) -> float:
     # Finding that a script is absent is many times quicker than counting it.
-    return sum(weight * scripts.count(script) for script, weight in enumerate(weights) if script in scripts)
+    return sum([weight * scripts.count(script) for script, weight in enumerate(weights) if script in scripts])

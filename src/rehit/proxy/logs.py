@@ -103,4 +103,6 @@ def _log_line(status: int, what: str, seconds: float, *details: str) -> None:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text[:200]
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:200])

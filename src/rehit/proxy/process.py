@@ -19,6 +19,7 @@ else:
     from uvloop import run
 
 _OPEN_FILES = 65_536
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # At the usual 700, a long history sets off several in one request.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
 
@@ -55,6 +56,7 @@ async def _serve(config: Config) -> None:
     stopping = _stop_on_signals()
     async with running(config) as url:
         gc.freeze()  # Otherwise every full collection walks the price tables, in the middle of some request.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         _announce(config, url)
         await stopping.wait()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import unquote
 
 from rehit.prompt import Json, Prompt, Role, Turn
@@ -16,6 +17,7 @@ CLOUD_PATH = re.compile(
     r"/model/(.+)/invoke(?:-with-response-stream)?$"
     r"|/publishers/anthropic/models/(?!count-tokens)([^/]+):(?:rawPredict|streamRawPredict)$"
 )
+_ROLES = {role.value: role for role in Role}
 _MARKABLE = frozenset(("image", "document", "search_result"))
 _SERVER_CALLS = frozenset(("server_tool_use", "mcp_tool_use"))
 
@@ -32,7 +34,6 @@ class Anthropic(WireFormat):
     def read(self, document: Document, headers: Mapping[str, str], rules: CacheRules) -> Prompt:
         system = system_texts(document, ("system",), rules.tokenizer) if "system" in document.root else []
         turns = self._turns(document, document.field("messages"), rules.tokenizer)
-        betas = sorted(beta.strip() for beta in headers.get("anthropic-beta", "").split(",") if beta)
         thinking = document.plain("thinking")
         managed = document.plain("context_management")
         return Prompt(
@@ -44,12 +45,12 @@ class Anthropic(WireFormat):
             first_turn=0,
             settings=settings(document, ("thinking", "output_config", "speed")),
             turn_settings=settings(document, ("tool_choice", "context_management"))
-            + digests([("anthropic-beta", betas or None)]),
+            + _betas(headers.get("anthropic-beta", "")),
             automatic_marker=lifetime_on({CLAUDE_FIELD: document.plain(CLAUDE_FIELD)}),
             attributed=is_attributed(system),
             provider_history=document.field("thread") is not None,
             thinking=bool(thinking) and thinking.get("type") != "disabled",
-            compacts=b"compact" in encode(managed),
+            compacts=bool(managed) and b"compact" in encode(managed),
             signed=is_signed(turns),
         )
 
@@ -60,7 +61,7 @@ class Anthropic(WireFormat):
     def read_turn(self, message: Json, tokenizer: str) -> Turn:
         if not isinstance(message["content"], str | list):
             raise TypeError("`content` is neither a string nor a list")
-        builder = TurnBuilder(Role(message["role"]), tokenizer)
+        builder = TurnBuilder(_ROLES[message["role"]], tokenizer)
         markable = "clear_at" not in message
         unanswered = set()
 
@@ -85,3 +86,9 @@ class Anthropic(WireFormat):
                 unanswered.discard(part.get("tool_use_id"))
         builder.results_only |= bool(unanswered)
         return builder.build()
+
+
+@lru_cache(64)
+def _betas(header: str) -> tuple[tuple[str, int], ...]:
+    betas = sorted(beta.strip() for beta in header.split(",") if beta)
+    return digests([("anthropic-beta", betas or None)])

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import xor
+from struct import unpack_from
 
 import msgspec
+from xxhash import xxh32_intdigest
 
-from rehit.digests import checksum, digest, shortened
+from rehit.digests import digest, shortened
 from rehit.prompt import CONTEXT_TAG, Block, Json, Kind, Path, Role, Turn
 from rehit.providers import tokens
 from rehit.wire.document import decode, encode
 from rehit.wire.markers import FIELDS, lifetime_on
 
-PIECE_CHARS = 256
+_PIECE_BYTES = 256
+_STRUCTURED = frozenset((Kind.TOOL, Kind.CALL, Kind.RESULT))
 _MEDIA_TOKENS = 800  # Images and files are not opened; this is about one mid-sized image.
 _HOLDERS = ("content", "source", "function")
 """Fields whose values may have markers of their own. In any other, such as a call's input, a marker is mere data."""
@@ -26,16 +30,17 @@ class TurnBuilder:
         self._tokenizer = tokenizer
         self._overhead = tokens.turn_overhead(tokenizer) if is_message else 0
         self._blocks: list[Block] = []
-        self._identity = sha256(role.value.encode())
+        self._identity = sha256(role.encode())
         self._signature = b""
         self._holds_tag = False
 
     def text(self, text: str, path: Path, part: Json = None, *, markable: bool = True) -> None:
-        self._identity.update(framed := b"%d:%b" % (len(text), text.encode()))
+        data = text.encode()
+        self._identity.update(framed := b"%d:%b" % (len(text), data))
         # For a turn's first block these are the same, and the long text of a system prompt is hashed only once.
         content = self._digest(framed) if self._blocks else shortened(self._identity.digest())
-        size = self._count(text)
-        self._add(Kind.TEXT, content, size, path, markable and bool(text.strip()), part, pieces=_pieces(text))
+        markable = markable and bool(text) and not text.isspace()
+        self._add(Kind.TEXT, content, self._count(text), path, markable, part, pieces=_pieces(data))
 
     def tool(self, definition: Json, path: Path, *, markable: bool = False) -> None:
         if not isinstance(definition, dict):
@@ -77,20 +82,24 @@ class TurnBuilder:
         """Note a marker on the message itself, which gateways apply to its last block."""
         if self._blocks and (lifetime := lifetime_on(holder)):
             last = self._blocks[-1]
-            count = (last.pinned_markers or bool(last.marker)) + 1
-            self._blocks[-1] = msgspec.structs.replace(last, marker=max(lifetime, last.marker), pinned_markers=count)
+            pinned = (last.pinned_markers or bool(last.marker)) + 1
+            self._blocks[-1] = msgspec.structs.replace(last, marker=max(lifetime, last.marker), pinned_markers=pinned)
 
     def build(self) -> Turn:
-        kinds = {block.kind for block in self._blocks}
-        structured = tuple(block.digest for block in self._blocks if block.kind in (Kind.TOOL, Kind.CALL, Kind.RESULT))
+        kinds, structured, size = set(), [], 0
+        for block in self._blocks:
+            kinds.add(block.kind)
+            size += block.tokens
+            if block.kind in _STRUCTURED:
+                structured.append(block.digest)
         role = Role.TOOL if Kind.RESULT in kinds and self.role is Role.USER else self.role
         return Turn(
             role,
             tuple(self._blocks),
             identity := self._identity.digest()[:16],
-            sum(block.tokens for block in self._blocks),
+            size,
             self._signature,
-            hash(structured) if structured else 0,
+            hash(tuple(structured)) if structured else 0,
             self._holds_tag,
             Kind.MEDIA in kinds,
             role is Role.USER and bool(kinds),
@@ -99,11 +108,12 @@ class TurnBuilder:
         )
 
     def _digest(self, content: bytes) -> int:
-        return digest(self.role.value.encode() + content)
+        return digest(self.role.encode() + content)
 
     def _count(self, text: str) -> int:
         self._holds_tag = self._holds_tag or holds_tag(text)
-        return tokens.estimate(text, self._tokenizer)
+        estimate = tokens.estimate_recurring if self.role is Role.SYSTEM else tokens.estimate
+        return estimate(text, self._tokenizer)
 
     def _size(self, value: Json) -> int:
         if isinstance(value, str):
@@ -127,7 +137,7 @@ class TurnBuilder:
         inner: Sequence[int] = (),
         pieces: tuple[int, ...] = (),
     ) -> None:
-        own = lifetime_on(part)
+        own = lifetime_on(part) if part else 0
         pinned = len(inner) + bool(own) if inner else 0
         if kind is not Kind.REASONING:
             size, self._overhead = size + self._overhead, 0
@@ -157,9 +167,12 @@ def _lifetimes_in(part: Json, *, but: Json) -> list[int]:
     return own + _lifetimes_in([part[key] for key in _HOLDERS if key in part], but=but)
 
 
-def _pieces(text: str) -> tuple[int, ...]:
-    chunks = [text[start : start + PIECE_CHARS] for start in range(0, len(text) - PIECE_CHARS + 1, PIECE_CHARS)]
-    return tuple(accumulate(map(checksum, chunks), lambda before, chunk: hash((before, chunk)), initial=0))[1:]
+def _pieces(data: bytes) -> tuple[int, ...]:
+    """Each chunk's hash is seeded with its position, so that the same chunks in another order differ."""
+    if len(data) < _PIECE_BYTES:
+        return ()
+    chunks = unpack_from(f"{_PIECE_BYTES}s" * (len(data) // _PIECE_BYTES), data)
+    return tuple(accumulate(map(xxh32_intdigest, chunks, count()), xor))
 
 
 def _text_of(part: Json) -> str | None:

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import compress, count
+from functools import cache
+from itertools import compress, count, repeat
 from operator import attrgetter, not_
+from secrets import randbits
 from typing import ClassVar, cast
 
 from msgspec import Raw
+from xxhash import xxh3_64_intdigest
 
 from rehit.digests import digest
 from rehit.prompt import Json, Path, Prompt, Role, SystemText, Turn, WireName
@@ -68,15 +71,21 @@ class WireFormat(ABC):
             turns = list(map(document.turns_read.get, map(id, messages)))
         else:
             raws = [each if type(each) is Raw else encode(each) for each in messages]
-            turns = _turns.get_all(map(hash((self.name, tokenizer)).__xor__, map(hash, map(bytes, raws))))
+            turns = _turns.get_all(map(xxh3_64_intdigest, raws, repeat(_seed(self.name, tokenizer))))
         for index in list(compress(count(), map(not_, turns))):
             turns[index] = self._turn(raw_bytes(messages[index]), tokenizer)
         document.note_turns(messages, turns)
         return cast(tuple[Turn, ...], tuple(turns))
 
     def _turn(self, raw: bytes, tokenizer: str) -> Turn:
-        key = hash(raw) ^ hash((self.name, tokenizer))
+        key = xxh3_64_intdigest(raw, _seed(self.name, tokenizer))
         return _turns.get(key) or _turns.put(key, self.read_turn(decode(raw), tokenizer))
+
+
+@cache
+def _seed(wire: WireName, tokenizer: str) -> int:
+    """It is random, so that no caller can make two turns collide."""
+    return randbits(64)
 
 
 def system_texts(
@@ -103,16 +112,17 @@ def system_texts(
             builder.text(text, (), markers, markable=markable)
             builder.pin_marker(pinned)
             turn = _turns.put(key, builder.build())
-        texts.append(SystemText(text, where, turn.blocks[0]))
+        texts.append(SystemText(text, where, turn.blocks[0], turn.holds_tag))
     return texts
 
 
 def settings(document: Document, names: Iterable[str]) -> tuple[tuple[str, int], ...]:
-    return digests((name, document.plain(name)) for name in names if name in document.root)
+    present = [(name, document.plain(name)) for name in names if name in document.root]
+    return digests(present) if present else ()
 
 
 def digests(values: Iterable[tuple[str, Json]]) -> tuple[tuple[str, int], ...]:
-    return tuple((name, digest(encode(value))) for name, value in values if value is not None)
+    return tuple([(name, digest(encode(value))) for name, value in values if value is not None])
 
 
 def is_attributed(system: Sequence[SystemText]) -> bool:
