@@ -102,6 +102,20 @@ def test_pings_carry_a_history_through_a_pause_and_one_serves_the_head_too(upkee
     assert replica.wait(10**6) == [280, 560, 980, 1260, 1540]
 
 
+@pytest.mark.parametrize(("status", "head_is_due"), [(200, False), (429, True)])
+def test_head_waits_for_the_ping_in_flight_that_may_renew_it(upkeep, status, head_is_due):
+    replica, now = Replica(), START + 280
+    replica.send(turn(1), 0)
+
+    history = replica.engine.pings.due(now)
+    assert replica.engine.pings.due(now) is None
+    drive(
+        history.steps, replica.store, no_send, replica.asker(history, now) if status == 200 else lambda _: Reply(status)
+    )
+
+    assert bool(replica.engine.pings.due(now)) == head_is_due
+
+
 def test_ping_that_writes_or_fails_is_the_last(upkeep):
     forgetful, refusing = Replica(), Replica()
     for replica in (forgetful, refusing):

@@ -33,6 +33,8 @@ class Kept:
     pings: int = 0
     ticket: int = 0
     """Names its one valid item in the queue."""
+    waiter: "Kept | None" = None
+    """A head that fell due while this prefix's ping, which may renew it, was on its way."""
 
     @property
     def rules(self) -> CacheRules:
@@ -59,6 +61,8 @@ class Schedule:
         self._by_key: dict[int, Kept] = {}
         self._by_owner: dict[str | int, Kept] = {}
         self._queue: list[tuple[float, int, int, int]] = []
+        self._renewing: dict[str | int, Kept] = {}
+        """By head: a longer prefix whose ping is on its way."""
         self._order = count()
         self._bytes = 0
 
@@ -93,7 +97,11 @@ class Schedule:
                 continue
             if kept.due > item[0]:
                 self._enqueue(kept)
+            elif (longer := self._renewing.get(kept.owner)) and longer.lifetime >= kept.lifetime:
+                longer.waiter = kept
             elif kept.pings < kept.upkeep.pings:
+                if kept.head not in (0, kept.owner):
+                    self._renewing[kept.head] = kept
                 return kept
             elif item[0] < kept.touched + kept.lifetime:  # It lives on after its last ping, and may yet be read.
                 heapq.heappush(self._queue, (kept.touched + kept.lifetime, *item[1:]))
@@ -103,6 +111,11 @@ class Schedule:
 
     def carry_on(self, kept: Kept, touched: float | None) -> None:
         """`touched` is when a ping renewed it; None ends its upkeep."""
+        if self._renewing.get(kept.head) is kept:
+            del self._renewing[kept.head]
+        if waiter := kept.waiter:
+            kept.waiter = None
+            self._enqueue(waiter)  # If it has been dropped meanwhile, its ticket is held by nobody.
         if self._by_key.get(kept.upkeep.key) is not kept:  # A request came meanwhile.
             return None
         if touched is None:
