@@ -140,12 +140,27 @@ bench-scale: $(VENV)/.installed-dev
 
 e2e: e2e-browser
 
+# $(call apt-install,NAME) installs the Debian package of a program that is missing, when run as root.
+define apt-install
+	@command -v $(1) >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y $(1); } || \
+		{ echo "$(1) is not on PATH. The end-to-end tests need it; on Debian, install the package $(1)." >&2; exit 1; }
+endef
+
 e2e-browser:
-	@command -v chromium >/dev/null || { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq -y chromium; } || \
-		{ echo "chromium is not on PATH. The dashboard's tests need it; on Debian, install the package chromium." >&2; exit 1; }
+	$(call apt-install,chromium)
 
 e2e-dashboard: $(VENV)/.installed-dev e2e-browser
 	$(BIN)/pytest -q e2e/test_dashboard.py
 
 screenshot: $(VENV)/.installed-dev e2e-browser
 	$(BIN)/python -m e2e.browser docs/dashboard.png
+
+.PHONY: e2e-redis e2e-replicas
+
+e2e: e2e-redis
+
+e2e-redis:
+	$(call apt-install,redis-server)
+
+e2e-replicas: $(VENV)/.installed-dev e2e-redis
+	$(BIN)/pytest -q e2e/test_replicas.py

@@ -11,6 +11,8 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from benchmarks.agents import SOURCES
 from benchmarks.careless import APPS, SETUPS, entries
 from benchmarks.tables import print_header, print_row
@@ -23,8 +25,8 @@ from rehit.replay.result import Result
 from rehit.store.memory import MemoryStore
 from rehit.store.shared import KEPT_NOTES, Heard, Place
 
-METHOD = """All figures are simulated input costs in USD, from a cold start with learning included. Three engines take the
-requests in turn. Their store is in memory, and a note can be read as soon as it is posted."""
+METHOD = """All figures are simulated input costs in USD, from a cold start with learning included. Three engines take
+the requests in turn. Their store is in memory, and a note can be read as soon as it is posted."""
 
 
 class SharedInMemory(MemoryStore):
@@ -52,11 +54,13 @@ def through_replicas(log: Iterable[Entry], policy: Policy, replicas: int = 3, *,
     return replay(log, rulebook=rulebook, replicas=(engines, store))
 
 
-def _compare(name: str, model: str, log: Callable[[], Iterable[Entry]], policy: Policy) -> float:
+def _compare(name: str, model: str, log: Callable[[], Iterable[Entry]], policy: Policy) -> float | None:
     results = replay(log(), policy), through_replicas(log(), policy, notes=False), through_replicas(log(), policy)
     if refused := sum(result.refused for result in results):
         sys.exit(f"{name} on {model}: {refused} refused")
     one, apart, shared = (result.optimized.cost or 0.0 for result in results)
+    if not one:
+        return None  # The model has no known price.
     pings = " / ".join(str(result.pings) for result in results)
     print_row((name, model, f"{one:.4f}", f"{apart / one:.3f}", f"{shared / one:.3f}", pings))
     return shared / one
@@ -75,13 +79,14 @@ def main() -> None:
     print_header("Traffic", "Model", *figures, labels=2)
     for setup in SETUPS:
         for app in APPS:
-            if not setup.signed and setup.model in (chosen.model or [setup.model]) and _is_chosen(app.name, chosen.app):
+            if setup.model in (chosen.model or [setup.model]) and _is_chosen(app.name, chosen.app):
                 log = entries(app, setup)
-                ratios.append(_compare(app.name, f"{setup.model}, {setup.wire}", log.copy, policy))
-    for path in sorted(chosen.workloads.glob("agents/*-anthropic.jsonl.xz")) if chosen.workloads else ():
+                flagged = replace(policy, rewrite_signed=setup.rewrite_signed)
+                ratios.append(_compare(app.name, setup.title, log.copy, flagged))
+    for path in sorted(chosen.workloads.glob("agents/*.jsonl.xz")) if chosen.workloads else ():
         if _is_chosen(path.name, chosen.app):
             ratios.append(_compare(path.name.removesuffix(".jsonl.xz"), "as logged", partial(read_log, path), policy))
-    if not ratios:
+    if not (ratios := list(filter(None, ratios))):
         parser.error("nothing matches")
     print(
         f"\n{sum(ratio <= 1.02 for ratio in ratios)} of {len(ratios)} cost at most 2% more. Worst: {max(ratios):.3f}."

@@ -119,10 +119,10 @@ class Rehit:
 
 
 @contextmanager
-def rehit_serve(home: Path, *flags: str) -> Iterator[Rehit]:
+def rehit_serve(home: Path, *flags: str, environment: Mapping[str, str] = {}) -> Iterator[Rehit]:
     data_dir = home / "data"
     command = [sys.executable, "-m", "rehit", "serve", "--port=0", f"--data-dir={data_dir}", *flags]
     listening = re.compile(r"listening on (\S+) ")
-    with running(command, home) as program:
+    with running(command, home, environment) as program:
         program.wait_until(lambda: listening.search(program.output()))
         yield Rehit(listening.findall(program.output())[0], data_dir, program)

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC, datetime
 
-from simulated import chat, claude, content, gemini, prose, responses, user
+from simulated import MARK, assistant, chat, claude, content, gemini, prose, responses, text, user
 
 from rehit.replay import Entry
 
@@ -26,3 +26,13 @@ SHAPES = {
 
 def entry(request, at, session="", headers=None):
     return Entry(at, session, request[0], json.dumps(request[1]).encode(), headers or {})
+
+
+def bursts_of_turns():
+    """One conversation that pauses after every four turns, for longer than an entry lives."""
+
+    def turn(number):
+        said = [each for n in range(number) for each in (assistant(f"Answer {n}"), user(f"Question {n}"))]
+        return claude(user(prose("orders")), *said, system=[text(RULES, cache_control=MARK)], cache_control=MARK)
+
+    return [entry(turn(number), 1_798_848_000 + 2 * number + number // 4 * 400, "one") for number in range(16)]
