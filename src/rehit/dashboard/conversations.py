@@ -4,6 +4,8 @@ import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
 
+from rehit.report.money import known_sum
+
 RECENT_REQUESTS = 20_000
 _MOST_CONVERSATIONS = 6
 _MOST_TURNS = 60
@@ -46,8 +48,7 @@ class Conversation(NamedTuple):
 
     @property
     def lost(self) -> float | None:
-        known = [turn.lost for turn in self.misses if turn.lost is not None]
-        return None if self.misses and not known else sum(known)
+        return known_sum(turn.lost for turn in self.misses)
 
     @property
     def dearest_miss(self) -> Turn | None:

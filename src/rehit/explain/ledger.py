@@ -2,21 +2,19 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
+from rehit.caller import LOCAL_ENGINES
 from rehit.diagnose.causes import ADVICE, Cause
-from rehit.errors import UserError
 from rehit.explain.result import Explanation, Finding, ranked
-from rehit.steps import StoreError
-from rehit.store.database import schema_version
-from rehit.store.ledger_schema import LEDGER_FILE, MIGRATIONS
+from rehit.report.reading import reading
+from rehit.report.window import ALL_TIME
 
 _LEAST_TIMED = 5
 _TOTALS = "SELECT count(*), total(input_tokens), total(cache_read_tokens) FROM requests WHERE kind = 'request'"
 _MISSES = """
-    SELECT id, time, model, miss_cause, miss_path, miss_tokens, miss_at, miss_cost
-    FROM requests WHERE miss_cause != '' AND kind = 'request'
+    SELECT id, time, model, miss_cause, miss_path, miss_tokens, miss_at, miss_cost, profile
+    FROM requests WHERE miss_cause != '' AND +kind = 'request' ORDER BY id
 """
 # `rehit warm` is a process of its own, so the proxy takes the request that should have read it for a cold start.
 # A warm-up counts as read if, while it lasted, some head was read that no other request had written.
@@ -33,25 +31,23 @@ _WARM_UPS = f"""
     ), unread AS (
         SELECT *, min(time), sum(cache_read_tokens) AS read FROM firsts GROUP BY warm_id
     )
-    SELECT id, time, model, '{Cause.WARM_UP}', '', min(warmed, input_tokens), 0, head_cost
+    SELECT id, time, model, '{Cause.WARM_UP}', '', min(warmed, input_tokens), 0, head_cost, profile
     FROM unread WHERE read = 0 AND miss_cause = '' GROUP BY id
 """
-_MOMENTS = """
+_MOMENTS = f"""
     SELECT model, total(x * x), total(x * y), total(y * y), total(x * duration), total(y * duration)
     FROM (
         SELECT model, duration, 1.0 * input_tokens - cache_read_tokens AS x, 1.0 * output_tokens AS y FROM requests
-        WHERE kind = 'request' AND input_tokens > 0 AND profile IN ('ollama', 'llamacpp', 'vllm')
+        WHERE kind = 'request' AND input_tokens > 0 AND profile IN {tuple(LOCAL_ENGINES)}
     ) GROUP BY model HAVING count(*) >= ?
 """
 
 
 def explain_ledger(data_dir: Path, prefill_rate: float | None = None) -> Explanation:
     """A folder without a ledger has seen no requests. Raises `UserError` for a ledger that cannot be read."""
-    path = Path(data_dir).absolute() / LEDGER_FILE
-    try:
-        (requests, tokens, read), findings = _read(path, prefill_rate) if path.exists() else ((0, 0, 0), [])
-    except (OSError, sqlite3.Error, StoreError) as error:
-        raise UserError(f"cannot read {path}: {error}") from None
+    with reading([data_dir], ALL_TIME) as ledger:
+        requests, tokens, read = ledger.execute(_TOTALS).fetchone()
+        findings = list(_findings(ledger, prefill_rate))
     return Explanation(
         figures="billed",
         requests=requests,
@@ -63,17 +59,10 @@ def explain_ledger(data_dir: Path, prefill_rate: float | None = None) -> Explana
     )
 
 
-def _read(path: Path, prefill_rate: float | None) -> tuple[tuple[int, float, float], list[Finding]]:
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-        if schema_version(connection, MIGRATIONS) == 0:
-            return (0, 0, 0), []
-        return connection.execute(_TOTALS).fetchone(), list(_findings(connection, prefill_rate))
-
-
 def _findings(connection: sqlite3.Connection, prefill_rate: float | None) -> Iterator[Finding]:
-    rates = dict(_prefill_rates(connection))
     rows = sorted([*connection.execute(_MISSES), *connection.execute(_WARM_UPS)], key=lambda row: row[0])
-    for number, time, model, cause, path, tokens, at, cost in rows:
+    rates = dict(_prefill_rates(connection)) if any(row[-1] in LOCAL_ENGINES for row in rows) else {}
+    for number, time, model, cause, path, tokens, at, cost, _ in rows:
         if advice := ADVICE.get(cause):
             rate = prefill_rate or rates.get(model)
             yield Finding(
@@ -82,7 +71,7 @@ def _findings(connection: sqlite3.Connection, prefill_rate: float | None) -> Ite
                 model=model,
                 cause=cause,
                 path=path,
-                detail=f"the prefix broke {at:,} tokens in",
+                detail=f"{tokens:,} tokens that had been sent before were not read, from {at:,} tokens in",
                 tokens=tokens,
                 at=at,
                 cost=cost,

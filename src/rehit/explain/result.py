@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from rehit.diagnose.causes import ADVICE
 from rehit.diagnose.sent import Diff
+from rehit.report.money import known_sum
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -79,20 +80,15 @@ def _group(cause: str, findings: Sequence[Finding]) -> Group:
         title=advice.title,
         requests=len(findings),
         tokens=sum(finding.tokens for finding in findings),
-        cost=total(finding.cost for finding in findings),
+        cost=known_sum(finding.cost for finding in findings),
         unpriced=sum(finding.cost is None for finding in findings),
-        seconds=total(finding.seconds for finding in findings),
+        seconds=known_sum(finding.seconds for finding in findings),
         fix=advice.fix,
         handled=advice.handled,
         flag=advice.flag,
         example=max(dearest, key=lambda finding: _loss([finding])),
         places=len(by_path),
     )
-
-
-def total(amounts: Iterable[float | None]) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    return sum(known) if known else None
 
 
 def _loss(findings: Sequence[Finding]) -> tuple[float, int]:

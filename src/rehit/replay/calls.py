@@ -6,6 +6,7 @@ from contextlib import suppress
 from msgspec import Struct, structs
 
 from rehit.errors import UnreadableError, UserError
+from rehit.plan.text.recognise import stated_time
 from rehit.policy import Upstream
 from rehit.prompt import Prompt, WireName
 from rehit.providers.rulebook import Rulebook
@@ -16,6 +17,8 @@ from rehit.simulator.accounts import NATIVE_UPSTREAMS
 from rehit.steps import Request
 from rehit.wire import model_of, read_prompt, wire_for
 from rehit.wire.document import Document
+
+_REAL_TIMES = 1e9
 
 
 class Call(Struct, frozen=True):
@@ -39,6 +42,11 @@ def call_of(entry: Entry, upstreams: Sequence[Upstream], rulebook: Rulebook, mer
         return None
     request = Request(upstream, wire, path, entry.headers, entry.body, query)
     return Call(merged(request) if merge_scopes else in_scope(request, entry.scope), rules, prompt)
+
+
+def sent_at(call: Call, logged_at: float, now: float) -> float:
+    """Where the log's time is nominal, return one that fits the prompt's own clock."""
+    return logged_at if logged_at > _REAL_TIMES else stated_time([text.text for text in call.prompt.system], now)
 
 
 def wire_of(entry: Entry) -> WireName | None:

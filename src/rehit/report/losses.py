@@ -6,6 +6,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from rehit.diagnose.causes import ADVICE, Advice
+from rehit.report.money import known_sum
 
 _MISSES = """
     SELECT miss_cause, miss_path, count(*), total(miss_tokens), sum(miss_cost)
@@ -36,7 +37,7 @@ def read_losses(ledger: sqlite3.Connection) -> list[Loss]:
     losses = []
     for cause, rows in groupby(ledger.execute(_MISSES), key=lambda row: row[0]):
         _, paths, misses, tokens, costs = zip(*rows, strict=True)
-        known, advice = [cost for cost in costs if cost is not None], advice_for(cause)
+        advice = advice_for(cause)
         losses.append(
             Loss(
                 cause=cause,
@@ -44,7 +45,7 @@ def read_losses(ledger: sqlite3.Connection) -> list[Loss]:
                 path=paths[misses.index(max(misses))],
                 misses=sum(misses),
                 tokens=int(sum(tokens)),
-                cost=sum(known) if known else None,
+                cost=known_sum(costs),
                 fix=advice.fix,
                 flag=advice.flag,
             )

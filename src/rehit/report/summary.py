@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 
 from rehit.plan.reasons import MEANINGS, Restraint
 from rehit.report.losses import Loss, read_losses
+from rehit.report.money import known_sum
 from rehit.report.reading import reading
 from rehit.report.trial import Holdout, Observed, read_holdout, read_observed
 from rehit.report.window import ALL_TIME, Window
@@ -147,10 +148,10 @@ def _summary_of(ledger: sqlite3.Connection) -> Summary:
         changes=_reasons((change, group.requests) for group in asked for change in set(group.changes.split(","))),
         restraints=_reasons((group.restraint, group.requests) for group in asked),
         causes=causes,
-        lost=_money([loss.cost for loss in causes]),
+        lost=known_sum([loss.cost for loss in causes]),
         own_spending=_spending(groups),
         scopes=scopes,
-        duplicate_cost=_money([scope.duplicate_cost for scope in scopes if scope.duplicate_writes]),
+        duplicate_cost=known_sum([scope.duplicate_cost for scope in scopes if scope.duplicate_writes]),
         keep_warm=_pinging(groups),
         verify=_sampled(groups),
         observed=read_observed(ledger),
@@ -166,16 +167,18 @@ def _spending(groups: Sequence[_Group]) -> list[Spending]:
     kinds = sorted({group.kind for group in groups} - {"request"})
     by_kind = {kind: [group for group in groups if group.kind == kind] for kind in kinds}
     return [
-        Spending(kind, sum(group.requests for group in own), _money([group.cost for group in own]))
+        Spending(kind, sum(group.requests for group in own), known_sum([group.cost for group in own]))
         for kind, own in by_kind.items()
     ]
 
 
 def _pinging(groups: Sequence[_Group]) -> Pinging:
     pings = [group for group in groups if group.kind == "ping"]
-    saved = _money([*(group.pings_saved for group in groups), *(group.saved for group in pings)])
-    would_save = _money([group.pings_would_save for group in groups])
-    return Pinging(sum(group.requests for group in pings), _money([group.cost for group in pings]), saved, would_save)
+    saved = known_sum([*(group.pings_saved for group in groups), *(group.saved for group in pings)])
+    would_save = known_sum([group.pings_would_save for group in groups])
+    return Pinging(
+        sum(group.requests for group in pings), known_sum([group.cost for group in pings]), saved, would_save
+    )
 
 
 def _sampled(groups: Sequence[_Group]) -> Sampled:
@@ -197,23 +200,17 @@ def _totals(everything: Sequence[_Group]) -> Totals:
         cache_write_tokens=int(sum(group.cache_write_tokens for group in groups)),
         output_tokens=int(sum(group.output_tokens for group in groups)),
         hit_rate=read_tokens / input_tokens if input_tokens else None,
-        cost=_money([group.cost for group in everything]),
-        input_cost=_money([group.input_cost for group in everything]),
-        direct_input_cost=_money([group.direct_input_cost for group in groups]),
-        saved=_money([group.saved for group in everything]),
-        own_cost=_money([group.cost for group in everything if group.kind != "request"]),
+        cost=known_sum([group.cost for group in everything]),
+        input_cost=known_sum([group.input_cost for group in everything]),
+        direct_input_cost=known_sum([group.direct_input_cost for group in groups]),
+        saved=known_sum([group.saved for group in everything]),
+        own_cost=known_sum([group.cost for group in everything if group.kind != "request"]),
         changed=sum(group.requests for group in groups if group.changes),
         failed=sum(group.requests for group in groups if not 0 < group.status < 400),
         unreadable=sum(group.requests for group in groups if group.restraint == Restraint.UNREADABLE),
         unknown_usage=sum(group.requests - group.with_usage for group in groups),
         unknown_price=sum(group.with_usage - group.priced for group in groups),
     )
-
-
-def _money(amounts: Sequence[float | None]) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    # Rounding drops the noise of adding floats, which could show a tie as a loss.
-    return None if amounts and not known else round(sum(known), 12) + 0.0
 
 
 def _by_model(groups: Iterable[_Group]) -> list[ModelTotals]:

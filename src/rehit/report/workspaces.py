@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
+
+from rehit.report.money import known_sum
 
 
 class ScopeTotals(Struct, frozen=True, kw_only=True):
@@ -25,14 +26,8 @@ class ScopeTotals(Struct, frozen=True, kw_only=True):
     """Estimate of what reading those heads instead would have saved. None if none has a price."""
 
 
-class _Use(NamedTuple):
-    profile: str
-    head: str
-    scope: str
-    time: float
-    readable: float
-    expires: float
-    written: int
+class _Duplicate(NamedTuple):
+    tokens: int
     cost: float | None
 
 
@@ -41,21 +36,21 @@ _SCOPES = """
         total(cache_read_tokens * (kind = 'request')), sum(cost)
     FROM requests GROUP BY scope, upstream ORDER BY sum(cost) DESC, count(*) DESC
 """
+_SHARED_HEADS = "SELECT head FROM requests WHERE head IS NOT NULL GROUP BY head HAVING min(scope) < max(scope)"
 # A cache entry is readable once the response starts. The ledger knows only its end, which errs on the low side.
-_USES = """
-    SELECT profile, head, scope, time, time + coalesce(duration, 0), head_expires, head_written_tokens, head_cost
-    FROM requests WHERE head IN (
-        SELECT head FROM requests WHERE head IS NOT NULL GROUP BY head HAVING min(scope) < max(scope)
-    ) ORDER BY profile, head, time
+# The plus keeps SQLite to the order of time, in which the rows lie, so that nothing is sorted.
+_USES = f"""
+    SELECT profile || head, scope, time, time + coalesce(duration, 0), head_expires, head_written_tokens, head_cost
+    FROM requests WHERE +head IN ({_SHARED_HEADS}) ORDER BY time
 """
 
 
 def read_scopes(connection: sqlite3.Connection) -> list[ScopeTotals]:
     """Return the totals of each scope, dearest first."""
     duplicates = defaultdict(list)
-    for _, uses in groupby(map(_Use._make, connection.execute(_USES)), key=lambda use: (use.profile, use.head)):
-        for use in _duplicates(uses):
-            duplicates[use.scope].append(use)
+    if connection.execute(_SHARED_HEADS).fetchone():
+        for scope, duplicate in _duplicates(connection):
+            duplicates[scope].append(duplicate)
     return [
         ScopeTotals(
             scope=scope,
@@ -66,25 +61,20 @@ def read_scopes(connection: sqlite3.Connection) -> list[ScopeTotals]:
             hit_rate=read / tokens if tokens else None,
             cost=cost,
             duplicate_writes=len(duplicates[scope]),
-            duplicate_tokens=sum(use.written for use in duplicates[scope]),
-            duplicate_cost=_cost_of(duplicates[scope]),
+            duplicate_tokens=sum(each.tokens for each in duplicates[scope]),
+            duplicate_cost=known_sum(each.cost for each in duplicates[scope]),
         )
         for scope, name, upstream, requests, tokens, read, cost in connection.execute(_SCOPES)
     ]
 
 
-def _duplicates(uses: Iterable[_Use]) -> Iterator[_Use]:
-    """Take the uses of one head in time order."""
-    held: dict[str, tuple[float, float]] = {}
-    for use in uses:
-        if use.written:
-            held = {scope: span for scope, span in held.items() if use.time < span[1]}
-            if use.scope not in held and any(since <= use.time for since, _ in held.values()):
-                yield use
-        since, until = held.get(use.scope, (use.readable, use.expires))
-        held[use.scope] = (min(since, use.readable), max(until, use.expires))
-
-
-def _cost_of(uses: list[_Use]) -> float | None:
-    known = [use.cost for use in uses if use.cost is not None]
-    return None if uses and not known else sum(known, 0.0)
+def _duplicates(connection: sqlite3.Connection) -> Iterator[tuple[str, _Duplicate]]:
+    holders: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    for head, scope, time, readable, expires, written, cost in connection.execute(_USES):
+        held = holders[head]
+        if written:
+            held = holders[head] = {holder: span for holder, span in held.items() if time < span[1]}
+            if scope not in held and any(since <= time for since, _ in held.values()):
+                yield scope, _Duplicate(written, cost)
+        since, until = held.get(scope) or (readable, expires)
+        held[scope] = (since if since < readable else readable, until if until > expires else expires)

@@ -11,10 +11,9 @@ from rehit.caller import LOCAL_ENGINES, headers_for
 from rehit.config import Config
 from rehit.engine import Engine, Exchange
 from rehit.errors import UnreadableError, UserError
-from rehit.plan.text.recognise import stated_time
 from rehit.prompt import Json
 from rehit.providers.rulebook import Rulebook
-from rehit.replay.calls import call_of
+from rehit.replay.calls import call_of, sent_at
 from rehit.replay.log import Log
 from rehit.steps import Reply, Request
 from rehit.store.memory import MemoryStore
@@ -22,7 +21,6 @@ from rehit.verify.turns import for_probing
 from rehit.wire.asking import unstreamed
 
 _MOST_EARLIER = 50
-_REAL_TIMES = 1e9
 
 
 class Sample:
@@ -39,7 +37,7 @@ class Sample:
         if last.prompt.provider_history:
             raise UserError(f"{path}: the provider keeps this conversation's history, and rehit leaves those alone")
         self.system = [text.text for text in last.prompt.system]
-        self._now = logged_at if logged_at > _REAL_TIMES else stated_time(self.system, time())
+        self._now = sent_at(last, logged_at, time())
         request = last.request
         headers = headers_for(request.upstream, request.wire, request.headers)
         self.request = structs.replace(request, path=unstreamed(request.path), headers=headers)

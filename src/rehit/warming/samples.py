@@ -12,11 +12,10 @@ from msgspec import structs
 from rehit.engine.priming import with_turns
 from rehit.engine.warming import Sample
 from rehit.errors import UserError
-from rehit.plan.text.recognise import stated_time
 from rehit.policy import Upstream
 from rehit.providers.rulebook import Rulebook
 from rehit.proxy.routing import NoRouteError, Router
-from rehit.replay.calls import Call, as_model, call_of
+from rehit.replay.calls import Call, as_model, call_of, sent_at
 from rehit.replay.entry import Entry, entry_of
 from rehit.replay.log import Log
 from rehit.replay.records import fields_of
@@ -26,7 +25,6 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 """A file that holds a request or a log; or a request's body, or a log's line, as a dict."""
 
 MOST_SAMPLES = 50
-_REAL_TIMES = 1e9
 
 
 def read_samples(
@@ -86,5 +84,4 @@ def _opening(call: Call, logged_at: float, now: float) -> Sample:
     count = next((index for index, turn in enumerate(prompt.turns, 1) if turn.opens), len(prompt.turns))
     body = with_turns(request.body, prompt, count) if count < len(prompt.turns) else request.body
     query = "&".join(pair for pair in request.query.split("&") if pair.startswith("api-version="))
-    time = logged_at if logged_at > _REAL_TIMES else stated_time([text.text for text in prompt.system], now)
-    return Sample(time, structs.replace(request, body=body, query=query))
+    return Sample(sent_at(call, logged_at, now), structs.replace(request, body=body, query=query))
