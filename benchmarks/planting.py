@@ -56,7 +56,7 @@ FAULTS = (
         "setting-changed",
         "model-changed",
     ),
-    *("other-scope", "too-short", "parallel", "warm-up-mismatch", *_ONLY),
+    *("other-scope", "too-short", "parallel", "warm-up-mismatch", "varies-first", *_ONLY),
 )
 
 
@@ -167,6 +167,10 @@ class _App:
         time, session = self._start + 7 * user, f"{self._target.wire} {user}"
         if is_alone:
             yield from self._cold_prefix(base, time, session)
+            return
+        if fault == "varies-first":
+            base.turns = [("user", ["\n".join([f"Row {user}. {self._prose(3)}", *rules[:40]])])]
+            yield Planted(base.entry(time, session), fault, [(fault, base.turn_path(0))] if user else [])
             return
         onset = rng.randrange(2, TURNS)
         for turn in range(1 if fault == "too-short" else TURNS):

@@ -58,17 +58,18 @@ def explain(
 def explain_files(files: list[Path], settings: "Config", prefill_rate: float | None = None) -> "Explanation":
     from rehit.explain.logs import explain_log, pair_of
     from rehit.providers.rulebook import Rulebook
+    from rehit.replay.calls import call_of
     from rehit.replay.log import Log
 
-    entries = pair_of(*files) if len(files) == 2 else Log(files[0])
+    entries, rulebook = pair_of(*files) if len(files) == 2 else Log(files[0]), Rulebook(settings.rules)
     for note in entries.notes if isinstance(entries, Log) else ():
         print("rehit:", note, file=sys.stderr)
     explanation = explain_log(
-        entries, Rulebook(settings.rules), settings.upstreams, prefill_rate=prefill_rate, in_sequence=len(files) == 2
+        entries, rulebook, settings.upstreams, prefill_rate=prefill_rate, in_sequence=len(files) == 2
     )
     if explanation.requests < len(files):
-        names = " or ".join(map(str, files))
-        raise UserError(f"{names}: no request that rehit can read; check the path and the shape of the body")
+        at_fault = files[-1] if call_of(next(iter(entries)), settings.upstreams, rulebook) else files[0]
+        raise UserError(f"{at_fault}: no request that rehit can read; check the path and the shape of the body")
     return explanation
 
 

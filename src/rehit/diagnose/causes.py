@@ -14,6 +14,7 @@ class Cause(StrEnum):
     TOOL_ORDER = "tool-order"
     TOOL_SET = "tools-changed"
     KEY_ORDER = "key-order"
+    VARIES_FIRST = "varies-first"
     VANISHED_CONTEXT = "vanished-context"
     HISTORY = "history-edited"
     THINKING_DROPPED = "thinking-dropped"
@@ -83,6 +84,10 @@ ADVICE: dict[str, Advice] = {
     ),
     Cause.KEY_ORDER: Advice(
         "JSON keys change order", "Store and resend tool schemas and calls as they were first sent.", handled=True
+    ),
+    Cause.VARIES_FIRST: Advice(
+        "A message has what varies ahead of its fixed text",
+        "Put the fixed text first, or in the system prompt, and the row, question or time behind it.",
     ),
     Cause.VANISHED_CONTEXT: Advice(
         "Context in the newest turn is gone from the next request",

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rehit.diagnose.causes import Cause
+from rehit.diagnose.passage import Piece, passage, tokens_in_tail, value_first
 from rehit.diagnose.sent import Break, Diff, Sent
 from rehit.diagnose.system import system_breaks
 from rehit.diagnose.tools import Tools
-from rehit.diagnose.turns import repeated_end, turn_break
+from rehit.diagnose.turns import parting, repeated_end, turn_break
 
 CACHE_KEY = "prompt_cache_key"
 
@@ -42,8 +43,26 @@ def compare(pair: Pair, tools: Tools) -> Comparison:
     ]
     breaks = [*_outer_breaks(pair), *sorted(head, key=lambda each: each.at), *_turn_settings(pair)]
     if found := turn_break(old, new, pair.old_body, pair.body, follows=follows):
-        breaks.append(found if follows else found._replace(at=end))
+        found, end = _with_text_behind(pair, found, end)
+        breaks.append(found)
     return Comparison(breaks, end)
+
+
+def _with_text_behind(pair: Pair, found: Break, end: int) -> tuple[Break, int]:
+    """A message that differs may still hold much that was sent before. Return the break and the new `end`."""
+    if not pair.follows:
+        return value_first(*_passages(pair), found.at) or (found._replace(at=end), end)
+    if found.cause is not Cause.VANISHED_CONTEXT or end > found.at:
+        return found, end
+    old, new = _passages(pair)
+    size = sum(piece.tokens for piece in new)
+    return found._replace(fresh=size - tokens_in_tail(old, new)), found.at + size
+
+
+def _passages(pair: Pair) -> tuple[list[Piece], list[Piece]]:
+    old, new = pair.earlier.prefixes, pair.later.prefixes
+    old_position, position = parting(old, new)
+    return passage(old, old_position, pair.old_body) if pair.old_body else [], passage(new, position, pair.body)
 
 
 def _outer_breaks(pair: Pair) -> Iterator[Break]:

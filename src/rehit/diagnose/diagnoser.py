@@ -8,9 +8,11 @@ from rehit.cache import ProviderCache
 from rehit.diagnose.causes import Cause
 from rehit.diagnose.comparison import Pair, compare
 from rehit.diagnose.history import History, Match
+from rehit.diagnose.passage import LEAST_FIXED, passage, text_of
 from rehit.diagnose.sent import Break, Miss, Sent, spelled
 from rehit.diagnose.tools import Tools
-from rehit.diagnose.verdict import LEAST_TOKENS, Loss, differences, losses
+from rehit.diagnose.turns import goes_on
+from rehit.diagnose.verdict import LEAST_TOKENS, Loss, differences, losses, slight
 from rehit.prompt import Usage
 from rehit.providers.prices import cost_of
 from rehit.recent import Recent
@@ -43,6 +45,8 @@ class Diagnoser:
             misses = self._against(earlier, sent, body)
         else:
             misses = [] if _is_hit(sent, match) else self._misses(sent, body)
+            if not (match and match.follows):
+                misses = max(misses, self._misses_in_opening(sent, body), key=_total)
         if has_new_head:
             self._tools.learn(prefixes, body)
         self._history.add(sent, has_new_head=has_new_head)
@@ -50,19 +54,29 @@ class Diagnoser:
         return misses
 
     def _against(self, earlier: Sent, sent: Sent, body: bytes) -> list[Miss]:
-        follows = len(sent.prefixes.prompt.turns) > 1
+        follows = goes_on(earlier.prefixes, sent.prefixes)
         pair = Pair(earlier, sent, self._bodies.get(earlier.number), body, follows, is_meant=True)
         comparison, read = compare(pair, self._tools), sent.usage.cache_read_tokens
         if not read and comparison.repeated < sent.rules.min_tokens:
             return _priced(differences(pair, comparison), sent, earlier.number)
-        return _priced(losses(pair, comparison, self._cache, read), sent, earlier.number)
+        return _priced(losses(pair, comparison, self._cache, read) or slight(comparison, read), sent, earlier.number)
+
+    def _misses_in_opening(self, sent: Sent, body: bytes) -> list[Miss]:
+        """A first message that begins with a value shares no prefix, so its like is found by its sentences."""
+        prefixes = sent.prefixes
+        if prefixes.total - max(prefixes.through(prefixes.head - 1), sent.read) < LEAST_FIXED:
+            return []
+        match = self._history.with_like_opening(sent, text_of(passage(prefixes, prefixes.head, body)))
+        found = self._losses(sent, body, match, max(self._expected_read(sent), sent.read)) if match else []
+        is_found = any(each.cause in (Cause.VARIES_FIRST, Cause.VANISHED_CONTEXT) for each, _ in found)
+        return _priced(found, sent, match.sent.number) if match and is_found else []
+
+    def _expected_read(self, sent: Sent) -> int:
+        expected = self._cache.quote(sent.prefixes, sent.marking, sent.rules, sent.time).cache_read_tokens
+        return 0 if expected * sent.scale < sent.rules.min_tokens else expected
 
     def _misses(self, sent: Sent, body: bytes) -> list[Miss]:
-        match = self._history.best(sent)
-        expected = self._cache.quote(sent.prefixes, sent.marking, sent.rules, sent.time).cache_read_tokens
-        if expected * sent.scale < sent.rules.min_tokens:
-            expected = 0
-        billed = round(sent.usage.cache_read_tokens / sent.scale)
+        match, expected, billed = self._history.best(sent), self._expected_read(sent), sent.read
         read = max(expected, billed)
         found = self._losses(sent, body, match, read) if match else []
         if not found and not read and (other := self._history.elsewhere(sent)):
@@ -84,6 +98,10 @@ class Diagnoser:
         if found and after_warm_up and not match.follows and found[0][0].cause not in _UNTIMELY:
             return [(found[0][0]._replace(cause=Cause.WARM_UP), sum(tokens for _, tokens in found))]
         return found
+
+
+def _total(misses: list[Miss]) -> int:
+    return sum(miss.tokens for miss in misses)
 
 
 def _has_same_head(earlier: Sent, later: Sent) -> bool:

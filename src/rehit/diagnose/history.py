@@ -10,13 +10,15 @@ from rehit.cache import Prefixes
 from rehit.cache.prefixes import last_opening
 from rehit.diagnose.places import seen_system
 from rehit.diagnose.sent import Sent
-from rehit.diagnose.turns import shared_turns
+from rehit.diagnose.turns import goes_on, shared_turns
 from rehit.recent import Recent
 
 _REACH = 120
 """How many turns one request may add."""
 _OPENING_BLOCKS = 3
 _FINGERPRINTS = 32
+_ALIKE = 0.25
+_MOST_CANDIDATES = 12
 _EDGE_CHARS = 80
 _SAMPLED_CHARS = 64_000
 _BYTES_A_BLOCK = 200
@@ -39,14 +41,14 @@ class History:
     def add(self, sent: Sent, *, has_new_head: bool) -> None:
         self._sent.put(sent.number, sent)
         prefixes, lane = sent.prefixes, _lane(sent)
-        count, index = len(prefixes.prompt.turns), self._index
+        count, index, template = len(prefixes.prompt.turns), self._index, self._template_of(prefixes)
         # The newest turn may come back changed, so the turns ahead of it are keys too.
         for turn in {count - 2, last_opening(prefixes.prompt.turns) - 1}:
             if turn > 0:
-                index.put_all(_turn_keys(prefixes, turn, lane), (sent.number, count - 1 - turn))
+                index.put_all(_turn_keys(prefixes, turn, lane, template), (sent.number, count - 1 - turn))
         keys = [*_opening_keys(prefixes), *_head_keys(sent, lane)]
         if count:
-            keys += _turn_keys(prefixes, count - 1, lane)
+            keys += _turn_keys(prefixes, count - 1, lane, template)
         if has_new_head or sent.number % 16 == 0:  # Now and then, so that they do not point at what is forgotten.
             keys += [lane ^ each for each in self._prints_of(prefixes)]
         index.put_all(keys, (sent.number, 0))
@@ -56,10 +58,27 @@ class History:
         return next(self._by_turns(sent), None) or next(self._by_opening(sent), None)
 
     def best(self, sent: Sent) -> Match | None:
-        found = list(islice(self._by_turns(sent), 6))
-        if found:
-            return max(found, key=lambda match: (_shared_tokens(match.sent, sent), match.follows))
+        prints = self._prints_of(sent.prefixes)
+
+        def nearness(match: Match) -> tuple[bool, int, bool]:
+            is_alike = len(prints & self._prints_of(match.sent.prefixes)) >= len(prints) * _ALIKE
+            return is_alike and match.follows, _shared_tokens(match.sent, sent), match.follows
+
+        if found := list(islice(self._by_turns(sent), _MOST_CANDIDATES)):
+            return max(found, key=nearness)
         return next(self._by_opening(sent), None) or self._by_resemblance(sent)
+
+    def with_like_opening(self, sent: Sent, opening: str) -> Match | None:
+        """Return the newest request whose first message has sentences of this one's, and remember this one's."""
+        lane = ~_lane(sent)
+        keys = [lane ^ each for each in _fingerprints(opening[-_SAMPLED_CHARS:])]
+        others = [found[0] for key in keys if (found := self._find(key, sent))]
+        self._index.put_all(keys, (sent.number, 0))
+        if not others:
+            return None
+        other = max(others, key=lambda each: each.number)
+        is_longer = len(sent.prefixes.prompt.turns) > len(other.prefixes.prompt.turns)
+        return Match(other, is_longer and goes_on(other.prefixes, sent.prefixes))
 
     def elsewhere(self, sent: Sent) -> Match | None:
         """Return a request of any scope with the same model, tools and system prompt."""
@@ -67,11 +86,21 @@ class History:
         return Match(other[0], False) if other else None
 
     def _by_turns(self, sent: Sent) -> Iterator[Match]:
+        """Another scope or model may be sent the same messages, so it counts only if this lane has no past."""
+        has_past = False
+        for match in self._at_levels(sent, (0, 1, 2)):
+            has_past |= match.follows
+            yield match
+        if not has_past:
+            yield from self._at_levels(sent, (3,))
+
+    def _at_levels(self, sent: Sent, levels: tuple[int, ...]) -> Iterator[Match]:
         prefixes, lane = sent.prefixes, _lane(sent)
-        last = len(prefixes.prompt.turns) - 1
+        last, template = len(prefixes.prompt.turns) - 1, self._template_of(prefixes)
         for turn in range(last, max(last - _REACH, -1), -1):
-            for level, key in enumerate(_turn_keys(prefixes, turn, lane)):
-                if found := self._find(key, sent):
+            keys = _turn_keys(prefixes, turn, lane, template)
+            for level in levels:
+                if found := self._find(keys[level], sent):
                     is_retry = turn > 0 and not found[1] and prefixes.prompt.turns[turn].opens
                     follows = last - turn > found[1] or is_retry
                     if follows or level == 0:
@@ -97,16 +126,23 @@ class History:
         # Requests end out of order, and one that began after this was answered had nothing to give it.
         return (other, entry[1]) if entry and other and other.time <= sent.answered_at else None
 
+    def _template_of(self, prefixes: Prefixes) -> int:
+        """Return a number that system prompts are likely to share if they share most sentences."""
+        return min(self._prints_of(prefixes), key=abs, default=0)
+
     def _prints_of(self, prefixes: Prefixes) -> frozenset[int]:
-        """Sample sentences by the size of their checksums, so that similar prompts pick the same ones."""
         key = _system_key(prefixes)
         if (known := self._prints.get(key)) is not None:
             return known
-        text = "\n".join([each.text for each in seen_system(prefixes)])
-        sample = text[:_SAMPLED_CHARS].encode(errors="replace").replace(b". ", b"\n").split(b"\n")
-        sums = nsmallest(_FINGERPRINTS, {crc32(sentence) for sentence in sample if len(sentence) >= 20})
-        edges = (hash(text[:_EDGE_CHARS]), hash(text[-_EDGE_CHARS:])) if text else ()
-        return self._prints.put(key, frozenset((*sums, *edges)))
+        return self._prints.put(key, _fingerprints("\n".join([each.text for each in seen_system(prefixes)])))
+
+
+def _fingerprints(text: str) -> frozenset[int]:
+    """Sample sentences by the size of their checksums, so that similar texts pick the same ones."""
+    sample = text[:_SAMPLED_CHARS].encode(errors="replace").replace(b". ", b"\n").split(b"\n")
+    sums = nsmallest(_FINGERPRINTS, {crc32(sentence) for sentence in sample if len(sentence) >= 20})
+    edges = (hash(text[:_EDGE_CHARS]), hash(text[-_EDGE_CHARS:])) if text else ()
+    return frozenset((*sums, *edges))
 
 
 def _lane(sent: Sent) -> int:
@@ -114,11 +150,11 @@ def _lane(sent: Sent) -> int:
     return hash((sent.scope, prompt.wire, prompt.model))
 
 
-def _turn_keys(prefixes: Prefixes, turn: int, lane: int) -> tuple[int, int, int]:
-    """From strict to loose: the whole prefix, its last turns in this lane, and its last turns anywhere."""
+def _turn_keys(prefixes: Prefixes, turn: int, lane: int, template: int) -> tuple[int, int, int, int]:
+    """From strict to loose: the whole prefix, then its last turns under this template, in this lane, and anywhere."""
     turns = prefixes.prompt.turns
     loose = hash((prefixes.prompt.wire, turns[turn].identity, turn and turns[turn - 1].identity))
-    return ~prefixes.key_before(prefixes.turn_ends[turn]), loose ^ lane, loose
+    return ~prefixes.key_before(prefixes.turn_ends[turn]), hash((loose, lane, template)), loose ^ lane, loose
 
 
 def _opening_keys(prefixes: Prefixes) -> list[int]:

@@ -59,9 +59,9 @@ def value_at(document: Document, path: Path) -> Json:
         return None
 
 
-def text_at(body: bytes, path: Path) -> tuple[str, bool]:
+def text_in(document: Document, path: Path) -> tuple[str, bool]:
     """Return what is there as text, and whether it is the caller's own text and not JSON."""
-    value = value_at(Document(body), path)
+    value = value_at(document, path)
     if isinstance(value, dict) and isinstance(value.get("text"), str):
         value = value["text"]
     return (value, True) if isinstance(value, str) else ("" if value is None else encode(value).decode(), False)

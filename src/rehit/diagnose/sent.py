@@ -28,6 +28,11 @@ class Sent(Struct, gc=False):
         """Billed tokens for each one that we estimate."""
         return self.usage.input_tokens / (self.prefixes.total or 1)
 
+    @property
+    def read(self) -> int:
+        """The billed read, in our estimated tokens."""
+        return round(self.usage.cache_read_tokens / self.scale)
+
 
 class Diff(Struct, frozen=True):
     """The line that differs, cut to what surrounds the difference. It is prompt text, so it is never stored."""
@@ -71,3 +76,7 @@ def common_length(one: Sequence[object], other: Sequence[object]) -> int:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
     return low
+
+
+def common_tail(one: str, other: str) -> int:
+    return common_length(one[::-1], other[::-1])

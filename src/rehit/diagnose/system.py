@@ -8,17 +8,17 @@ from itertools import accumulate
 from rehit.cache import Prefixes
 from rehit.diagnose.causes import Cause
 from rehit.diagnose.places import diff_at, line_and_column, seen_system
-from rehit.diagnose.sent import Break, common_length
+from rehit.diagnose.sent import Break, common_length, common_tail
 from rehit.plan.template import Template, fixed_units, gaps_by_comparison
 from rehit.plan.text import wording
-from rehit.plan.text.parts import Form, Marked, Part, parts_of
+from rehit.plan.text.parts import UNANNOUNCED, Form, Marked, Part, parts_of
 from rehit.plan.text.recognise import has_time_of_day, is_clock
 from rehit.plan.text.spans import BLOCK_END, Span, joined, line_around
 from rehit.wire.format import ATTRIBUTION
 
 _NAMES_RETRIEVAL = re.compile(
     r"memor|recall|remember|summar|retriev|doc(?:ument|s?\b)|excerpt|passage|snippet|result|source|facts|notes|relevant"
-    r"|knowledge|context|기억|메모|요약|문서|검색|記憶|要約|记忆|摘要",
+    r"|knowledge|know about|context|reference|기억|메모|요약|문서|검색|참고|자료|記憶|要約|记忆|摘要",
     re.IGNORECASE,
 )
 _NAMES_TIME = re.compile(r"\b(?:now|time|timestamp|date|datetime|today)\b|현재|지금|오늘|現在|当前|现在", re.IGNORECASE)
@@ -27,6 +27,9 @@ _DATE = re.compile(r"(?<!\d)20\d\d(?:[-/.년年] ?\d)|\d(?:[-/.]|,? |,? \w+,? )2
 _OF_A_TIMESTAMP = re.compile(
     r"\b(?:(?i:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|[A-Z]{3,4})\b"
 )
+_TIMESTAMP = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?|20\d\d[-/.]\d\d?[-/.]\d\d?")
+_GIT_STATUS = re.compile(r"\s*(?:[MADRU?]{1,2} |(?:modified|new file|deleted|renamed): ) *[^\s.]*[./]\S+$")
+_HEADING = re.compile(r"#+ .*|.{1,120}[:：]\**|\[[^\]]{1,60}\]|<[\w-]+>")
 _WORD = re.compile(r"[^\W\d]{3}")
 _LONGEST_CLOCK = 160
 _LONGEST_VALUE = 200
@@ -66,7 +69,7 @@ def system_breaks(earlier: Prefixes, later: Prefixes, now: float, *, follows: bo
 def _window(old: str, new: str) -> tuple[int, int]:
     """Return how much of each end is too far from any difference to be worth comparing."""
     lead = common_length(old, new)
-    tail = common_length(old[lead:][::-1], new[lead:][::-1])
+    tail = common_tail(old[lead:], new[lead:])
     return max(lead - _SURROUNDINGS, 0), max(tail - _SURROUNDINGS, 0)
 
 
@@ -102,7 +105,7 @@ def _changes(old: str, new: str, now: float) -> Iterator[tuple[Cause, int, int, 
     old_gaps = Template.of(new, gaps).fit(old) if 0 < len(gaps) <= _MOST_GAPS else None
     if old_gaps is None:
         start = min(line_around(new, common_length(old, new))[0], len(old))
-        shared_end = common_length(old[start:][::-1], new[start:][::-1])
+        shared_end = common_tail(old[start:], new[start:])
         gaps, old_gaps = [(start, len(new) - shared_end)], [(start, len(old) - shared_end)]
     for old_gap, gap in zip(old_gaps, gaps, strict=True):
         if old[slice(*old_gap)] != new[slice(*gap)]:
@@ -128,7 +131,7 @@ def _changes_in_gap(old: str, old_gap: Span, new: str, gap: Span, now: float) ->
         old_offset = twin.start + lead if twin else min(old_gap[0] + same, len(old))
         if twin:
             gone.remove(twin)
-        end = part.end - common_length(before[lead:][::-1], after[lead:][::-1])
+        end = part.end - common_tail(before[lead:], after[lead:])
         yield _kind(new, part, before, now), old_offset, part.start + lead, end
 
 
@@ -143,18 +146,31 @@ def _kind(text: str, part: Part, before: str, now: float = 0.0) -> Cause:
     old_line = before[slice(*line_around(before, offset))]
     if line.startswith(ATTRIBUTION):
         return Cause.HEADER_LINE
-    is_retrieval = part.form is Form.DATA and _NAMES_RETRIEVAL.search(_name(part, line)) is not None
+    if _GIT_STATUS.match(line):
+        return Cause.LIVE_STATE
+    is_retrieval = _NAMES_RETRIEVAL.search(_name(text, part, line)) is not None
     if part.form is Form.CLOCK and ("\n" not in value.strip() or not before or is_clock(line, now)):
         return Cause.CLOCK
     if is_retrieval and not _tells_time(line, old_line):
         return Cause.RETRIEVED
-    if _tells_time(line if len(line) < _LONGEST_CLOCK else value, old_line):
+    if _tells_time(line if len(line) < _LONGEST_CLOCK else value, old_line) or _differ_in_time(before, value):
         return Cause.CLOCK
     return _kind_of_prose(before.strip(), value.strip()) if part.form is Form.PROSE else Cause.LIVE_STATE
 
 
-def _name(part: Part, line: str) -> str:
-    return line.partition(":")[0] if part.name == wording.Line.LABELLED.value else part.name
+def _name(text: str, part: Part, line: str) -> str:
+    """Return the label, tag or heading that says what a part is."""
+    if part.name == wording.Line.LABELLED.value:
+        return line.partition(":")[0]
+    if part.name not in UNANNOUNCED:
+        return part.name
+    lines = (text[part.start : part.end].lstrip().partition("\n")[0], *text[: part.start].rsplit("\n", 2)[-2:-1])
+    heading = next((each for each in lines if _HEADING.fullmatch(each.strip())), "")
+    return "" if wording.names_rules(heading) else heading
+
+
+def _differ_in_time(before: str, after: str) -> bool:
+    return before.strip() != after.strip() and _TIMESTAMP.sub("", before).strip() == _TIMESTAMP.sub("", after).strip()
 
 
 def _tells_time(line: str, old_line: str) -> bool:

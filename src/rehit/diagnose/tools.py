@@ -8,7 +8,7 @@ import msgspec
 
 from rehit.cache import Prefixes
 from rehit.diagnose.causes import Cause
-from rehit.diagnose.places import diff_of, path_at, text_at, tool_paths, tool_positions, value_at
+from rehit.diagnose.places import diff_of, path_at, text_in, tool_paths, tool_positions, value_at
 from rehit.diagnose.sent import Break, Diff, common_length
 from rehit.prompt import Json
 from rehit.recent import Recent
@@ -60,7 +60,7 @@ class Tools:
         if _names(old) != _names(new):
             diff = diff_of(", ".join(_names(old)), ", ".join(_names(new)))
         elif old_body:
-            diff = diff_of(text_at(old_body, path)[0], text_at(body, path)[0])
+            diff = diff_of(*(text_in(Document(each), path)[0] for each in (old_body, body)))
         yield Break(cause, later.through(position - 1), path, detail, fresh, diff)
 
     def _tools(self, digests: Sequence[int]) -> list[_Tool]:

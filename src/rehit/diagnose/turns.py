@@ -6,9 +6,10 @@ from itertools import pairwise
 from rehit.cache import Prefixes
 from rehit.cache.prefixes import last_opening
 from rehit.diagnose.causes import Cause
-from rehit.diagnose.places import diff_of, line_and_column, path_at, text_at
+from rehit.diagnose.places import diff_of, line_and_column, path_at, text_in
 from rehit.diagnose.sent import Break, common_length
 from rehit.prompt import Kind, Role, Turn
+from rehit.wire.document import Document
 
 _DETAILS = {
     Cause.KEY_ORDER: "the same JSON came with its keys in another order",
@@ -30,9 +31,8 @@ def shared_turns(earlier: Sequence[Turn], later: Sequence[Turn]) -> int:
 def repeated_end(earlier: Prefixes, later: Prefixes, *, follows: bool, within_blocks: bool) -> int:
     """Return the tokens up to the end of what the later request repeats."""
     count = shared_turns(earlier.prompt.turns, later.prompt.turns) if follows else 0
-    position = later.head + _same_blocks(earlier, later)
+    old_position, position = parting(earlier, later)
     end = max(later.through(later.turn_start(count) - 1), later.through(position - 1))
-    old_position = position - later.head + earlier.head
     if within_blocks and not follows and position < len(later.blocks) and old_position < len(earlier.blocks):
         block = later.blocks[position]
         pieces = common_length(earlier.blocks[old_position].pieces, block.pieces)
@@ -44,8 +44,7 @@ def turn_break(
     earlier: Prefixes, later: Prefixes, old_body: bytes | None, body: bytes, *, follows: bool
 ) -> Break | None:
     """Return the first difference in the turns. In a new conversation that is where its own text begins."""
-    same = _same_blocks(earlier, later)
-    old_position, position = earlier.head + same, later.head + same
+    old_position, position = parting(earlier, later)
     if old_position >= len(earlier.blocks) or position >= len(later.blocks):
         return None
     old, new = earlier.prompt.turns, later.prompt.turns
@@ -58,15 +57,26 @@ def turn_break(
     if cause is Cause.HISTORY and (dropped := _dropped(old, new, index)):
         detail = f"{dropped} past message{'s were' if dropped > 1 else ' was'} dropped"
     elif old_body and cause is not Cause.THINKING_DROPPED:
-        before, (after, is_text) = text_at(old_body, path_at(earlier, old_position, old_body))[0], text_at(body, path)
+        before = text_in(Document(old_body), path_at(earlier, old_position, old_body))[0]
+        after, is_text = text_in(Document(body), path)
         detail += f" at {line_and_column(after, common_length(before, after))}" * is_text
         diff = diff_of(before, after)
     return Break(cause, later.through(position - 1), path, detail, fresh, diff)
 
 
-def _same_blocks(earlier: Prefixes, later: Prefixes) -> int:
+def goes_on(earlier: Prefixes, later: Prefixes) -> bool:
+    """Whether the two may be of one conversation. With no reply behind their difference, they are two questions."""
+    turns, (old_position, position) = later.prompt.turns, parting(earlier, later)
+    if old_position == len(earlier.blocks):
+        return len(turns) > 1
+    return any(turn.role is Role.ASSISTANT for turn in turns[later.turn_at(position) :])
+
+
+def parting(earlier: Prefixes, later: Prefixes) -> tuple[int, int]:
+    """Return the position in each at which their turns first differ."""
     old, new = ([block.digest for block in each.blocks[each.head :]] for each in (earlier, later))
-    return common_length(old, new)
+    same = common_length(old, new)
+    return earlier.head + same, later.head + same
 
 
 def _kind(old: Sequence[Turn], new: Sequence[Turn], index: int, old_kind: Kind) -> Cause:

@@ -29,9 +29,13 @@ def losses(pair: Pair, comparison: Comparison, cache: ProviderCache, read: int) 
         return []
     if unread.is_stale(pair, cache):
         is_recent = pair.later.time - pair.earlier.time <= _WARM_ENOUGH
-        was_cached = repeated >= rules.min_tokens and bool(unread.entries_of(pair.earlier))
         is_pause = pair.follows or (is_recent and not breaks and unread.could_match(pair))
-        return [(unread.expiry(pair, read), repeated - read)] if was_cached and is_pause else []
+        if repeated < rules.min_tokens or not is_pause:
+            return []
+        if unread.entries_of(pair.earlier):
+            return [(unread.expiry(pair, read), repeated - read)]
+        if not (is_recent and rules.long):  # Otherwise a marker with the long lifetime would have held it.
+            return []
     if (size := round(repeated * pair.later.scale)) < rules.min_tokens:
         return [(unread.too_short(pair, size), repeated - read)] if size >= rules.min_tokens * _NEAR_ENOUGH else []
     first = _ahead_of_breaks(pair, cache, read, breaks, end, own)
@@ -46,10 +50,14 @@ def losses(pair: Pair, comparison: Comparison, cache: ProviderCache, read: int) 
 def differences(pair: Pair, comparison: Comparison) -> list[Loss]:
     """For two requests that share too little to cache: whoever compares them still wants to know what differs."""
     repeated = max(comparison.repeated, 0)
+    found = slight(comparison, 0)
+    return [*found, (unread.too_short(pair, repeated), 0 if found else repeated)]
+
+
+def slight(comparison: Comparison, read: int) -> list[Loss]:
+    """What differs between two requests, however little it costs now: a longer history would lie behind it."""
     breaks = [each for each in comparison.breaks if each.cause is not Cause.NO_MARKER]
-    if not breaks:
-        return [(unread.too_short(pair, repeated), repeated)]
-    return [*_charged(breaks, 0, comparison.end), (unread.too_short(pair, repeated), 0)]
+    return _charged(breaks, min(read, breaks[0].at), max(comparison.end, read + 1)) if breaks else []
 
 
 def _without_own_text(comparison: Comparison) -> tuple[list[Break], int, Break | None]:
@@ -81,7 +89,11 @@ def _ahead_of_breaks(
 ) -> Break | None:
     """Return why unchanged text ahead of the first break went unread, unless that break is the reason."""
     unchanged = breaks[0].at if breaks else end
-    is_marked = pair.later.rules.matching != "prefix"
+    prefixes, is_marked = pair.later.prefixes, pair.later.rules.matching != "prefix"
+    head = prefixes.through(prefixes.head - 1)
+    has_bare_head = is_marked and read < pair.later.rules.min_tokens <= head and not pair.earlier.marking.explicit
+    if breaks and breaks[0].cause is Cause.VARIES_FIRST and has_bare_head:
+        return unread.unmarked(pair, read, head, None)
     if is_marked and not unread.entries_of(pair.earlier):
         return unread.unmarked(pair, read, end, own)
     if unchanged - read >= LEAST_TOKENS and (found := unread.entry_unread(pair, cache, read, unchanged)):
