@@ -56,6 +56,8 @@ def test_a_trace_as_a_spreadsheet_saves_it_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (HEADER + "a,0,9,1,0\nTotal,0,9,1,0\n", "line 3: 'Total' looks like a sum"),
+        (HEADER, "holds no requests"),
         ("session,time,input_tokens\n", "line 1: a timing trace needs the column reusable_prefix_tokens"),
         (HEADER + "a,0,9,1,0\na,soon,9,1,0\n", "line 3: time is 'soon'"),
         (HEADER + "a,0,9,1,10\n", "line 2: token counts"),

@@ -12,6 +12,7 @@ from rehit.errors import UserError
 
 COLUMNS = ("session", "time", "input_tokens", "reusable_prefix_tokens")
 _BETWEEN_TRACES = 86_400
+_SUM = re.compile(r"(?:grand |sub)?totals?:?|sum|합계|총계", re.IGNORECASE)
 
 
 class Call(NamedTuple):
@@ -25,11 +26,14 @@ def read_trace(path: Path) -> list[Call]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            return sorted(_calls(path, file.readlines()), key=lambda call: call.time)
+            calls = sorted(_calls(path, file.readlines()), key=lambda call: call.time)
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if not calls:
+        raise UserError(f"{path}: the trace holds no requests")
+    return calls
 
 
 def one_after_another(calls: Sequence[Call]) -> list[Call]:
@@ -62,10 +66,12 @@ def _calls(path: Path, lines: Sequence[str]) -> Iterator[Call]:
 
 
 def _call(row: Mapping[str, str]) -> Call:
-    time = _number(row, "time", r"\d+(\.\d+)?([eE]\+?\d\d?)?")
+    time = _number(row, "time", r"\d+(\.\d+)?([eE][+-]?\d\d?)?")
     tokens, reusable = (int(_number(row, name, r"\d+(\.00?)?")) for name in COLUMNS[2:])
     if not row.get("session"):
         raise ValueError("session is empty")
+    if _SUM.fullmatch(row["session"]):
+        raise ValueError(f"{row['session']!r} looks like a sum of the rows; delete that row, or rename the session")
     if reusable > tokens:
         raise ValueError("token counts disagree: reusable_prefix_tokens is more than input_tokens")
     return Call(time, row["session"], tokens, reusable)
