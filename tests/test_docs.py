@@ -86,8 +86,8 @@ def folder(tmp_path):
     for number, name in enumerate(("request.json", "a.json", "b.json", "samples/support.json")):
         (tmp_path / name).write_text(json.dumps(request(number)))
     trace = "session,time,input_tokens,output_tokens,reusable_prefix_tokens\na,0,9000,9,0\na,60,9100,9,9000\n"
-    with gzip.open(tmp_path / "calls.csv.gz", "wt") as file:
-        file.write(trace)
+    (tmp_path / "timing.csv").write_text(trace)
+    (tmp_path / "calls.csv.gz").write_bytes(gzip.compress(trace.encode()))
     for name in ("data", "alice", "bob"):
         Ledger(tmp_path / name).close()
     return tmp_path

@@ -11,8 +11,8 @@ Path = tuple[str | int, ...]
 WireName = Literal["anthropic", "chat", "responses", "gemini"]
 RecordKind = Literal["request", "storage", "ping", "warm", "probe"]
 
-CONTEXT_TAG = re.compile(r"[<＜][\s/\u200b-\u200d]{0,8}context(?![\w-])", re.IGNORECASE)
-"""Our block's tag, opening or closing, and what a model could take for it."""
+CONTEXT_TAG = re.compile(r"[<＜][\s/\u200b-\u200d]{0,8}(?:request[_-])?context(?![\w-])", re.IGNORECASE)
+"""Either tag of our block, opening or closing, and what a model could take for it."""
 
 
 class Kind(StrEnum):

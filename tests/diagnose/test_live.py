@@ -81,3 +81,17 @@ def test_local_miss_costs_seconds_fitted_to_durations(tmp_path):
     write_ledger(tmp_path, *rows, missed)
     (group,) = explain_ledger(tmp_path).causes
     assert (group.cost, group.seconds) == (None, pytest.approx(3))
+
+
+def test_the_turn_that_carried_a_value_is_not_counted_against_the_caller():
+    world, messages = World(), []
+    for turn in range(5):
+        messages += [assistant(text(f"Reply {turn}."))] * bool(turn) + [user(text(prose(f"question {turn}", 40)))]
+        world.send(*claude(*messages, system=instructions(world.now)), "key")
+    assert [each.miss_cause for each in world.records[2:]] == [""] * 3
+
+
+def test_a_slot_that_has_just_been_learned_is_not_taken_for_changed_instructions():
+    world, ids = World(), iter(range(7001, 7100))
+    causes = [each.miss_cause for each in converse(world, 4, lambda: f"Run: {next(ids)}\n{instructions()}")]
+    assert causes == ["", "live-state", "", ""]

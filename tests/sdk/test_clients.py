@@ -132,7 +132,9 @@ async def test_a_failing_callback_is_logged_and_the_reply_still_arrives(url, cap
     assert "ZeroDivisionError" in caplog.text
 
 
-@pytest.mark.parametrize("thing", [object(), None, "client", anthropic.Anthropic, anthropic], ids=repr)
+@pytest.mark.parametrize(
+    "thing", [object(), None, "client", anthropic.Anthropic, anthropic], ids=lambda each: type(each).__name__
+)
 def test_an_unsupported_object_is_told_what_is_supported(thing):
     with pytest.raises(TypeError, match=r"anthropic.*openai.*google-genai.*ChatOpenAI.*pydantic-ai"):
         rehit.wrap(thing)

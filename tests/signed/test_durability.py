@@ -65,11 +65,11 @@ def test_replica_that_loses_the_race_sends_the_winners_layout(world):
         NATIVE_UPSTREAMS["anthropic"], "anthropic", path, {"x-api-key": talk.key}, json.dumps(body).encode()
     )
     slow = (
-        Engine(Policy(rewrite_signed=True, slots=CUSTOMER), RULEBOOK, b"s" * 32).exchange(request, lambda: NOW).steps()
+        Engine(Policy(rewrite_signed=True, keep=CUSTOMER), RULEBOOK, b"s" * 32).exchange(request, lambda: NOW).steps()
     )
     save = slow.send(next(slow).run(world.store))
-    assert b"Customer: Ada" in talk.say().sent[0].split(b"<context>")[0]
-    assert b"Customer: Ada" in slow.send(save.run(world.store)).body.split(b"<context>")[0]
+    assert b"Customer: Ada" not in talk.say().sent[0].split(b"<context>")[0]
+    assert b"Customer: Ada" not in slow.send(save.run(world.store)).body.split(b"<context>")[0]
     with pytest.raises(StopIteration):
         slow.send(Reply(200))
 

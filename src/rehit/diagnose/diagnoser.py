@@ -44,7 +44,7 @@ class Diagnoser:
         if earlier:
             misses = self._against(earlier, sent, body)
         else:
-            misses = [] if _is_hit(sent, match) else self._misses(sent, body)
+            misses = [] if _is_hit(sent, match) else self._misses(sent, body, match)
             if not (match and match.follows):
                 misses = max(misses, self._misses_in_opening(sent, body), key=_total)
         if has_new_head:
@@ -75,10 +75,12 @@ class Diagnoser:
         expected = self._cache.quote(sent.prefixes, sent.marking, sent.rules, sent.time).cache_read_tokens
         return 0 if expected * sent.scale < sent.rules.min_tokens else expected
 
-    def _misses(self, sent: Sent, body: bytes) -> list[Miss]:
-        match, expected, billed = self._history.best(sent), self._expected_read(sent), sent.read
+    def _misses(self, sent: Sent, body: bytes, nearest: Match | None) -> list[Miss]:
+        expected, billed = self._expected_read(sent), sent.read
         read = max(expected, billed)
-        found = self._losses(sent, body, match, read) if match else []
+        is_whole = nearest is not None and _finds_all(nearest, sent, read)
+        match = nearest if is_whole else self._history.best(sent)
+        found = self._losses(sent, body, match, read) if match and not is_whole else []
         if not found and not read and (other := self._history.elsewhere(sent)):
             found = [loss for loss in self._losses(sent, body, other, read) if loss[0].cause is Cause.SCOPE]
             match = other if found else match
@@ -107,6 +109,18 @@ def _total(misses: list[Miss]) -> int:
 def _has_same_head(earlier: Sent, later: Sent) -> bool:
     old, new = earlier.prefixes, later.prefixes
     return old.key_before(old.head) == new.key_before(new.head)
+
+
+def _finds_all(match: Match, sent: Sent, read: int) -> bool:
+    """Whether a conversation reads all that its last request left for it, so that there is nothing to compare."""
+    earlier = match.sent
+    left = earlier.prefixes.total - earlier.passing
+    return (
+        match.follows
+        and read > 0
+        and read + LEAST_TOKENS + sent.rules.step_tokens >= left
+        and _has_same_head(earlier, sent)
+    )
 
 
 def _is_hit(sent: Sent, match: Match | None) -> bool:

@@ -20,6 +20,8 @@ class Sent(Struct, gc=False):
     answered_at: float
     usage: Usage
     """As billed, where there is a bill."""
+    passing: int = 0
+    """Estimated tokens at its end that were not meant to be read again, since rehit carried a value there."""
     number: int = 0
     """Its place in the order of diagnosis, from 1."""
 

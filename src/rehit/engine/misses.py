@@ -2,9 +2,12 @@
 
 from msgspec import structs
 
+from rehit.diagnose.causes import Cause
 from rehit.diagnose.diagnoser import Diagnoser
 from rehit.diagnose.sent import Miss, Sent
 from rehit.engine.sending import Sending
+from rehit.plan.candidates import horizon_of
+from rehit.plan.render import PLACEHOLDER_START
 from rehit.prompt import Record, Usage
 
 
@@ -13,7 +16,17 @@ def misses_of(diagnoser: Diagnoser, sending: Sending, usage: Usage, waited: floa
     if plan is None:
         return []
     sent = Sent(plan.prefixes, plan.marking, job.rules, job.scope, job.now + waited, sending.answered_at, usage)
-    return diagnoser.diagnose(sent, plan.body or job.body)
+    if plan.layout.newest.turn == len(job.prompt.turns) - 1:
+        sent.passing = plan.prefixes.total - plan.prefixes.through(horizon_of(plan.prefixes, plan.layout))
+    misses = diagnoser.diagnose(sent, plan.body or job.body)
+    return list(map(_as_the_caller_sent_it, misses)) if plan.layout.moves else misses
+
+
+def _as_the_caller_sent_it(miss: Miss) -> Miss:
+    """A placeholder that is new reads as changed prose, but it stands for a value that has just been learned."""
+    if miss.cause is Cause.INSTRUCTIONS and miss.diff and PLACEHOLDER_START in miss.diff.after:
+        return structs.replace(miss, cause=Cause.LIVE_STATE)
+    return miss
 
 
 def with_misses(record: Record, misses: list[Miss]) -> Record:

@@ -1,5 +1,6 @@
 """Chooses the layout of one request: when to leave it, when to repeat an earlier layout, or else what moves."""
 
+import re
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -13,8 +14,12 @@ from rehit.plan.reasons import Change, Restraint
 from rehit.plan.seats import Seats, find_seats
 from rehit.plan.signed import Earlier
 from rehit.policy import Policy
+from rehit.prompt import CONTEXT_TAG
 from rehit.providers.rules import CacheRules
+from rehit.wire.blocks import holds_tag
 from rehit.wire.responses import INSTRUCTIONS
+
+_WRAPPED = re.compile(r"\s*<context>(.*)</context>\s*", re.DOTALL)
 
 
 def held_layout(job: Job, sighting: Sighting, earlier: Earlier, policy: Policy) -> Layout | None:
@@ -54,7 +59,10 @@ def arrange(job: Job, rules: CacheRules, sighting: Sighting, lead: Lead) -> Choi
     history = sum([turn.tokens for turn in prompt.turns])
     may_use_input = not prompt.stored or (family.resends_history and not family.refers_to_history)
     in_instructions = bool(prompt.system) and prompt.system[0].path == INSTRUCTIONS
-    sealed = bool(sighting.gaps) and any(map(attrgetter("holds_tag"), (*prompt.system, *prompt.turns)))
+    uses_tag = any(text.holds_tag for text in prompt.system)
+    sealed = bool(sighting.gaps) and (
+        any(map(attrgetter("holds_tag"), prompt.turns)) or (uses_tag and not _keeps_tag_in_order(sighting))
+    )
     has_seats = sighting.gaps and may_use_input and not sealed
     seats = find_seats(prompt, rules, words_are_shared=lead.is_in_newest) if has_seats else Seats()
 
@@ -71,17 +79,33 @@ def arrange(job: Job, rules: CacheRules, sighting: Sighting, lead: Lead) -> Choi
             first=seats.first or Seat(),
             newest=seats.newest or Seat(),
             sealed=sealed,
+            second_tag=uses_tag and not sealed,
             extra_block=rules.extra_system_block and (may_use_input or prompt.system[-1].path != INSTRUCTIONS),
             as_parts=rules.max_markers > 0,
         )
+    elif in_instructions and not may_use_input and rules.max_markers:
+        # Without a marker behind them, one-shot calls never read the instructions that they share.
+        is_shared = len(prompt.system) == 1 and sighting.repeats_system and not family.refers_to_history
+        layout = replace(layout, ends_instructions=is_shared and previous is None)
     restraint = mover.restraint
-    if sighting.changed and seats.newest is None:
-        restraint = Restraint.HOLDS_TAG if sealed else restraint if may_use_input else Restraint.MAY_BE_STORED
+    if not may_use_input and (sighting.changed or (sighting.gaps and in_instructions and rules.max_markers)):
+        restraint = Restraint.MAY_BE_STORED
+    if sealed and sighting.changed:
+        restraint = Restraint.HOLDS_TAG
     causes = mover.causes
     if not mover.dismounted and (warm := _warm_layout(job, sighting, seats, history, sealed)) is not None:
         causes = causes if warm.moves == layout.moves else {Change.KEPT_LAYOUT}
         layout = warm
     return Choice(_with_tool_order(job, sighting, layout), causes, restraint, reorders_keys=True, may_split=True)
+
+
+def _keeps_tag_in_order(sighting: Sighting) -> bool:
+    """Whether the system prompt has our usual tag only in its fixed text and around whole values."""
+    text = sighting.family.latest[0]
+    if any("request" in found[0].lower() for found in CONTEXT_TAG.finditer(text)):
+        return False
+    parts = (text[part.start : part.end] for gap in sighting.gaps for value in gap.values for part in value.parts)
+    return not any(holds_tag(whole[1] if (whole := _WRAPPED.fullmatch(part)) else part) for part in parts)
 
 
 def _warm_layout(job: Job, sighting: Sighting, seats: Seats, history: int, sealed: bool) -> Layout | None:

@@ -31,7 +31,7 @@ def survey(
     prefixes: Prefixes, choice: Choice, rules: CacheRules, offers: Offers, owner: int, just_shared: bool, now: float
 ) -> Outlook:
     """`owner` is whose odds apply. `just_shared` says that this request has shown its head to be a common one."""
-    layout, settled = choice.layout, _horizon(prefixes, choice.layout)
+    layout, settled = choice.layout, horizon_of(prefixes, choice.layout)
     # A held block stays where it is for as long as its value does, so what follows it comes back too.
     horizon = len(prefixes.blocks) - 1 if choice.is_held else settled
     met = offers.meet(prefixes.keys, rules, now)
@@ -59,7 +59,7 @@ def _is_output(prefixes: Prefixes, position: int) -> bool:
     return prefixes.prompt.turns[prefixes.turn_at(position)].role is Role.ASSISTANT
 
 
-def _horizon(prefixes: Prefixes, layout: Layout) -> int:
+def horizon_of(prefixes: Prefixes, layout: Layout) -> int:
     if not layout.goes_to(Place.NEWEST_TURN):
         return len(prefixes.blocks) - 1
     turn, carrier = layout.newest.turn, layout.newest.carrier

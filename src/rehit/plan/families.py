@@ -17,6 +17,7 @@ from rehit.recent import Recent
 
 _EDGE_CHARS = 80
 _FINGERPRINTS = 24
+_LEAST_CHARS = 40
 _SHARED_CHARS = 600
 _DIFFERING_PROSE_CHARS = 1200
 _MOST_GAPS = 48
@@ -72,12 +73,13 @@ class Families:
                 return Membership(family, spans)
         for family in candidates:
             spans = gaps_by_comparison(family.fixed_units(), sample.text, sample.marked.declared)
-            if not _shares_enough(family, sample.text, spans):
+            if not _shares_enough(family, sample, spans):
                 continue
             if family is own or family.near_misses >= 1 or _differs_in_data(sample, spans):
                 membership = _widen(family, sample, spans)
                 break
-            near_misses = max(near_misses, family.near_misses + 1 if family.requests == 1 else 0)
+            is_lone = family.requests - family.steady_turns == 1  # It has one conversation.
+            near_misses = max(near_misses, family.near_misses + 1 if is_lone else 0)
         if membership is None:
             spans = gaps_at_first_sight(sample.text, sample.marked.declared, sample.now)[:_MOST_GAPS]
             label = self._label(max(sample.text.split("\n"), key=len))
@@ -109,13 +111,16 @@ def _is_usual(family: Family, sample: Sample, spans: Sequence[Span]) -> bool:
     largest = max((end - start for start, end in spans), default=0)
     if largest <= max(2 * family.largest_gap, _DIFFERING_PROSE_CHARS):
         return True
-    return _shares_enough(family, sample.text, spans) and (family.near_misses >= 1 or _differs_in_data(sample, spans))
+    return _shares_enough(family, sample, spans) and (family.near_misses >= 1 or _differs_in_data(sample, spans))
 
 
-def _shares_enough(family: Family, text: str, spans: Sequence[Span]) -> bool:
-    shared = len(text) - sum(end - start for start, end in spans)
+def _shares_enough(family: Family, sample: Sample, spans: Sequence[Span]) -> bool:
+    shared = len(sample.text) - sum(end - start for start, end in spans)
     fixed = sum(map(len, family.template.runs))
-    if len(spans) > _MOST_GAPS or shared < min(_SHARED_CHARS, len(text) / 2):
+    if len(spans) > _MOST_GAPS or shared < min(_LEAST_CHARS, len(sample.text) / 2):
+        return False
+    # A few fixed words are a template too, if all else is data.
+    if shared < min(_SHARED_CHARS, len(sample.text) / 2) and _prose_in(sample, spans):
         return False
     # After one request, all of a prompt counts as fixed, however much of it was retrieved text.
     return family.requests < 3 or shared >= fixed / 2
@@ -123,6 +128,9 @@ def _shares_enough(family: Family, text: str, spans: Sequence[Span]) -> bool:
 
 def _differs_in_data(sample: Sample, spans: Sequence[Span]) -> bool:
     """Two agents with one preamble differ in prose, and are two families."""
+    return _prose_in(sample, spans) <= max(_DIFFERING_PROSE_CHARS, len(sample.text) * 0.15)
+
+
+def _prose_in(sample: Sample, spans: Sequence[Span]) -> int:
     parts = (part for span in spans for part in parts_of(sample.text, span, sample.marked, sample.now))
-    prose = sum(part.end - part.start for part in parts if part.form is Form.PROSE)
-    return prose <= max(_DIFFERING_PROSE_CHARS, len(sample.text) * 0.15)
+    return sum(part.end - part.start for part in parts if part.form is Form.PROSE)

@@ -125,6 +125,9 @@ class Family:
         while len(self._recent) > _RECENT_TEXTS or (self._recent_chars > _RECENT_CHARS and len(self._recent) > 1):
             self._forget(next(iter(self._recent)))
 
+    def has_seen(self, digest: int) -> bool:
+        return digest in self._recent
+
     def values_in(self, digest: int, sample: Callable[[str], Sample], shapes: Shapes) -> Mapping[int, int] | None:
         """Read a recent system prompt again, under today's template."""
         if digest not in self._recent:

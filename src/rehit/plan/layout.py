@@ -61,11 +61,15 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     newest: Seat = Seat()
     sealed: bool = False
     """The request uses our tag itself, so values stay in the system prompt under another."""
+    second_tag: bool = False
+    """The system prompt uses our usual tag for text of its own."""
     extra_block: bool = False
     """Values at the end of the system prompt get a block of their own."""
     as_parts: bool = False
     """A block for a user turn is a part of its own even where the turn was a string."""
     hoist_instructions: bool = False
+    ends_instructions: bool = False
+    """`instructions` stay where they are, and a few fixed words behind them can carry a marker."""
     sort_tools: bool = False
     sort_enums: bool = False
     share: Share | None = None

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from rehit.plan.conversations import Chain, Conversations, Visit
 from rehit.plan.declared import compile_spans, find_spans
 from rehit.plan.families import Families
-from rehit.plan.family import Family, FamilyState, Gap, Sample, digests
+from rehit.plan.family import Family, FamilyState, Gap, Sample, Value, digests
 from rehit.plan.job import Job
 from rehit.plan.memory import Memory
-from rehit.plan.slot import Slot
-from rehit.plan.text.parts import Form, Marked
+from rehit.plan.text.parts import LISTED_RULES, Form, Marked
 from rehit.plan.text.shapes import Shapes
 from rehit.plan.text.spans import BLOCK_END, joined
 from rehit.policy import Policy
@@ -30,6 +29,8 @@ class Sighting:
     keeps_turns: bool
     """It has all the turns of `previous`, unchanged."""
     template_changed: bool
+    repeats_system: bool
+    """A recent request of the family had this very system prompt."""
 
 
 class Learner:
@@ -57,6 +58,7 @@ class Learner:
         previous, changed = self._likeliest(visits, family, system, values, job.now, bool(membership.replaced))
 
         _observe(job, gaps, changed)
+        repeats = family.has_seen(system)
         family.remember(system, sample.text, membership.spans)
         family.requests += 1
         _observe_history(job, family, previous)
@@ -70,7 +72,7 @@ class Learner:
         same_system = previous is not None and previous.system == system
         extends = previous is not None and chain.extends(previous)
         return Sighting(
-            family, gaps, visit, previous, changed or set(), same_system, extends, bool(membership.replaced)
+            family, gaps, visit, previous, changed or set(), same_system, extends, bool(membership.replaced), repeats
         )
 
     def hear(self, family: FamilyState | None, visit: Visit | None) -> None:
@@ -120,12 +122,17 @@ def _observe(job: Job, gaps: Sequence[Gap], changed: set[int] | None, *, only_ne
     tokens_a_char = sum([text.block.tokens for text in system]) / (sum([len(text.text) for text in system]) + 1)
     lifetime = job.rules.short.seconds
     for gap in gaps:
-        held: list[tuple[int, Slot, str, int, Form | None]] = [(key, slot, "", 0, None) for key, slot in gap.absent]
-        held += [(value.key, value.slot, value.text, value.digest, value.form) for value in gap.values]
-        for key, slot, text, digest, form in held:
+        held = [(key, slot, "", 0, False) for key, slot in gap.absent]
+        held += [(value.key, value.slot, value.text, value.digest, _is_loose_prose(value)) for value in gap.values]
+        for key, slot, text, digest, is_prose in held:
             if slot.is_new or not only_new:
                 has_changed = None if changed is None else key in changed
-                slot.observe(text, digest, int(len(text) * tokens_a_char), form, job.now, lifetime, has_changed)
+                slot.observe(text, digest, int(len(text) * tokens_a_char), is_prose, job.now, lifetime, has_changed)
+
+
+def _is_loose_prose(value: Value) -> bool:
+    """Such text is data if its wording turns out to be fixed. A list of rules never is."""
+    return value.form is Form.PROSE and value.parts[0].name != LISTED_RULES
 
 
 def _observe_history(job: Job, family: Family, previous: Visit | None) -> None:

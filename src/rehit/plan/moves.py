@@ -97,6 +97,8 @@ class Mover:
     def _moves_at_first_sight(self, value: Value, behind: int) -> bool:
         if value.form is Form.DECLARED or (value.form is Form.CLOCK and has_time_of_day(value.text)):
             return True
+        if value.form is Form.DATA and value.slot.is_guessed and value.slot.tokens <= SMALL_TOKENS:
+            return behind > SMALL_TOKENS or self.rules.tools_follow_system
         # A caller that marks its own system prompt has thought about the cache: wait until a slow value does change.
         if any(text.block.marker for text in self.prompt.system):
             return False

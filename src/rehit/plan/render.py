@@ -15,8 +15,10 @@ from rehit.wire import FORMATS
 from rehit.wire.edits import Carry, Draft, Erase, Insert, Nest, Remove, Write
 from rehit.wire.responses import INSTRUCTIONS
 
-_PLACEHOLDER = "(see context [{}])"
-_SEALED_PLACEHOLDER = "(see note [{}] at the end of this prompt)"
+PLACEHOLDER_START = "(see "
+_PLACEHOLDER = PLACEHOLDER_START + "{tag} [{number}])"
+_SEALED_PLACEHOLDER = PLACEHOLDER_START + "note [{number}] at the end of this prompt)"
+_END_OF_INSTRUCTIONS = "(End of instructions.)"
 
 
 class Piece(NamedTuple):
@@ -45,19 +47,23 @@ class Renderer:
         self._starts = list(accumulate((len(text) + 1 for text in self._texts), initial=0))
         self._first_turn = prompt.first_turn
         self._cuts: list[_Cut] = []
+        self._tag = "notes" if layout.sealed else "request_context" if layout.second_tag else "context"
 
     def move(self) -> None:
         """Move the slots and leave their placeholders."""
         if self._layout.hoist_instructions:
             self._hoist_instructions()
+        if self._layout.ends_instructions:
+            message = self._insert_message(self._first_turn, "developer", "")
+            self._draft.make(Write((*message, "content"), 0, _END_OF_INSTRUCTIONS))
         if not self._layout.moves:
             return
         by_place: defaultdict[Place, list[Move]] = defaultdict(list)
         for move in self._layout.moves:
             by_place[move.place].append(move)
         if self._layout.first == self._layout.newest:
-            by_place[Place.NEWEST_TURN] = [move for move in self._layout.moves if move.place is not Place.SYSTEM_END]
-            by_place[Place.FIRST_TURN] = []
+            # What is constant comes first, so that the next request still starts with it.
+            by_place[Place.NEWEST_TURN] = by_place.pop(Place.FIRST_TURN, []) + by_place[Place.NEWEST_TURN]
         if moves := by_place[Place.SYSTEM_END]:
             self._open_system_end(moves)
         for seat, place in ((self._layout.first, Place.FIRST_TURN), (self._layout.newest, Place.NEWEST_TURN)):
@@ -118,15 +124,14 @@ class Renderer:
 
     def _frame(self, target: Path, offset: int, moves: Sequence[Move], before: str = "", after: str = "") -> None:
         """Write the block without its values, and note where each one is to go."""
-        tag = "notes" if self._layout.sealed else "context"
-        words = f"{before}<{tag}>\n"
+        words = f"{before}<{self._tag}>\n"
         for number, group in groupby(moves, lambda move: move.number):
             pieces = [core for move in group for piece in self._pieces(move) if (core := self._trimmed(piece))]
             words += f"[{number}]\n" if pieces else f"[{number}] (none)\n"
             for piece in pieces:
                 self._cuts.append(_Cut(piece, target, offset + len(words)))
                 words += "\n"
-        self._draft.make(Write(target, offset, f"{words}</{tag}>{after}"))
+        self._draft.make(Write(target, offset, f"{words}</{self._tag}>{after}"))
 
     def _trimmed(self, piece: Piece) -> Piece | None:
         """The space around a value depends on which neighbours it has, and would make a constant value vary."""
@@ -150,10 +155,11 @@ class Renderer:
         return [piece for piece in pieces if piece.end > piece.start]
 
     def _carry_values(self) -> None:
-        """Work from the back, so that the positions still to come stay true at both ends of each move."""
+        """Work from the back, so that the positions still to come stay true in the system prompt."""
         steps: list[tuple[int, int, int, _Cut | str]] = [(*cut.piece[:2], 1, cut) for cut in self._cuts]
         steps += [(block, position, 0, words) for block, position, words in self._placeholders()]
         last = _string(self._paths[-1])
+        carried: list[_Cut] = []
         shift = 0  # The block at the end may be in the very string that is being cut.
         for block, position, _, step in sorted(steps, key=lambda step: step[:3], reverse=True):
             source = _string(self._paths[block])
@@ -164,7 +170,10 @@ class Renderer:
             length = step.piece.end - position
             shift -= length if source == last else 0
             if step.target:
-                offset = step.offset + (shift if step.target == last else 0)
+                ahead = [cut.piece for cut in carried if cut.target == step.target and cut.offset < step.offset]
+                offset = step.offset + sum([piece.end - piece.start for piece in ahead])
+                offset += shift if step.target == last else 0
+                carried.append(step)
                 self._draft.make(Carry(source, position, length, step.target, offset))
             else:
                 self._draft.make(Erase(source, position, self._texts[block][position : step.piece.end]))
@@ -177,7 +186,7 @@ class Renderer:
             start, end = moves[0].start, moves[-1].end
             # Only the fixed text around it may shape a placeholder, or it would not be constant.
             before, after = text[start - 1 : start], text[end : end + 1]
-            words = wording.format(number) + (
+            words = wording.format(tag=self._tag, number=number) + (
                 "\n" if after.strip().strip(",;") and before in ("", "\n", BLOCK_END) else ""
             )
             if end < len(text):

@@ -63,7 +63,7 @@ class Slot:
         self._seen: dict[int, float] = {}
 
     def observe(
-        self, value: str, digest: int, tokens: int, form: Form | None, now: float, lifetime: float, changed: bool | None
+        self, value: str, digest: int, tokens: int, is_prose: bool, now: float, lifetime: float, changed: bool | None
     ) -> None:
         """`changed` says whether the value differs from the conversation's last; None at its start."""
         if digest == self._last:
@@ -71,7 +71,7 @@ class Slot:
         else:
             self._flips, self._steady = self._flips + 1, 0
         if self.is_new or self._text not in (None, value):  # With nothing to compare, another's verdict stands.
-            self._fixed_wording = form is Form.PROSE and wording.has_fixed_wording(value, self._text or "")
+            self._fixed_wording = is_prose and wording.has_fixed_wording(value, self._text or "")
         self._last, self._text = digest, value
         self.tokens = max(tokens, self.tokens * 9 // 10)
         last_seen = self._see(digest, now)
@@ -112,6 +112,11 @@ class Slot:
         return self._last is None
 
     @property
+    def is_guessed(self) -> bool:
+        """It is a slot on the strength of its looks alone."""
+        return not self._flips and not self._doubtful
+
+    @property
     def has_varied(self) -> bool:
         return self._flips > 0
 
@@ -133,7 +138,7 @@ class Slot:
             return self.moved or loss > 2 * _PLACEHOLDER_TOKENS
         if self.moved:
             return self._novelty > 0.15
-        return len(self._seen) > 2 and self._novelty > 0.5 and loss > self.tokens / 8
+        return len(self._seen) > 1 and self._novelty > 0.5 and loss > self.tokens / 8
 
     def pays_to_ride(self, history: int, rules: CacheRules) -> bool:
         """Whether sending it uncached every turn is cheaper than losing the history whenever it changes."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rehit.plan.text import wording
 from rehit.plan.text.delimited import STRUCTURED, delimited
-from rehit.plan.text.recognise import is_clock, is_machine_item
+from rehit.plan.text.personal import personal_spans
+from rehit.plan.text.recognise import has_time_of_day, is_clock, is_machine_item
 from rehit.plan.text.spans import Span, between, line_around, merged, units
 
 # A gap takes in this much fixed data around it. The next user's profile will differ there too, and each
@@ -50,7 +51,10 @@ class Template(NamedTuple):
 def gaps_at_first_sight(text: str, declared: Sequence[Span], now: float) -> list[Span]:
     sentences = ((span, text[span[0] : span[1]]) for span in units(text) if span[1] - span[0] > 4)
     recognised = [span for span, words in sentences if is_clock(words, now) or is_machine_item(words)]
-    return _settled(text, _whole_blocks(text, recognised), declared)
+    # A prompt that is built anew for each minute has its user's details filled in too, and learning them costs a miss.
+    is_built_live = any(has_time_of_day(text[start:end]) for start, end in recognised)
+    guessed = personal_spans(text) if is_built_live else []
+    return _settled(text, _whole_blocks(text, [*recognised, *guessed], with_prose=False), declared)
 
 
 def gaps_by_comparison(theirs: Units, new: str, declared: Sequence[Span]) -> list[Span]:
@@ -146,7 +150,7 @@ def _data_edge(text: str, position: int, direction: int) -> int:
     return edge
 
 
-def _whole_blocks(text: str, gaps: Sequence[Span]) -> list[Span]:
+def _whole_blocks(text: str, gaps: Sequence[Span], *, with_prose: bool = True) -> list[Span]:
     """Widen gaps to the delimited blocks of data that they cut into."""
     gaps = merged(gaps)
     if not gaps:
@@ -160,7 +164,8 @@ def _whole_blocks(text: str, gaps: Sequence[Span]) -> list[Span]:
         varying = sum(min(high, end) - max(low, start) for low, high in inside)
         fixed = [text[low:high] for low, high in between(inside, start, end) if high > low]
         is_small = end - start - varying <= max(_SURROUNDING_BLOCK, 2 * varying)
-        is_data = wording.names_data(name) or not any(map(wording.is_directive, fixed))
+        is_unfit = wording.is_directive if with_prose else wording.holds_prose
+        is_data = wording.names_data(name) or not any(map(is_unfit, fixed))
         if name == STRUCTURED or (is_small and is_data):
             whole.append((start, end))
     return merged([*gaps, *whole])

@@ -45,8 +45,8 @@ def wrap(
 
     profile: the kind of provider, for a host that rehit does not know.
     aliases: from a name in requests, such as an Azure deployment, to the model's own name.
-    mode, carrier, rewrite_signed, gemini_cache, coalesce, slots, keep: as for `rehit serve`, and by default from its settings.
-    share, share_paths: the same, for one cache across a team.
+    mode, carrier, rewrite_signed, share, share_paths, gemini_cache, coalesce, slots, keep: as for `rehit serve`, and by
+        default from its settings.
     label: a name of your own for these requests, which the dashboard groups by. The provider never sees it.
     store: a data folder, "memory", a redis:// URL, or a `Store`. By default that of `rehit serve`.
     on_usage: called with a `Record` as each response ends.

@@ -16,7 +16,8 @@ _LINE = re.compile(r"[^\n\x1e]+")
 _SHORT = 600
 """Characters. Longer prose is a document, and the lists and dates inside it are not taken out."""
 _HEADING_REACH = 4
-UNANNOUNCED = frozenset(("prose", Line.ITEM.value, Line.LABELLED.value))
+LISTED_RULES = "rules"
+UNANNOUNCED = frozenset(("prose", LISTED_RULES, Line.ITEM.value, Line.LABELLED.value))
 """Names of the parts that no tag or heading shows to be data."""
 
 
@@ -82,6 +83,8 @@ def _blocks(text: str, span: Span, now: float) -> Iterator[Part]:
         if block.start < position or wording.names_rules(block.name) or not _stands_alone(text, block[:2], span):
             continue
         inner = text[block.start : block.end]
+        if block.name and not wording.surely_names_data(block.name) and wording.is_mostly_rules(inner):
+            continue
         tells_time = len(inner) < _SHORT and any(is_clock(line, now) for line in inner.splitlines())
         yield Part(block.start, block.end, Form.CLOCK if tells_time else Form.DATA, f"<{block.name}>")
         position = block.end
@@ -106,7 +109,8 @@ def _lines(text: str, span: Span, now: float) -> list[Part]:
         at_edge = span[1] - span[0] < _SHORT or index < 2 or index >= len(lines) - 2
         in_list = kind is Line.ITEM and len(lines) > 1
         if kind is Line.HEADING and not is_clock(line[0], now):
-            heading, pending = line[0], line.start() if pending is None else pending
+            heading = heading if _is_inside_data(line[0], heading) else line[0]
+            pending = line.start() if pending is None else pending
             continue
         if kind is Line.LABELLED and not _announces(heading)[1]:
             heading = facts.introduction or heading
@@ -131,10 +135,18 @@ def _facts(line: str) -> _Facts:
     )
 
 
+def _is_inside_data(heading: str, above: str) -> bool:
+    """Retrieved passages bring headings of their own, deeper than the one that announces them."""
+    depth, outer = (len(each) - len(each.lstrip("#")) for each in (heading, above))
+    return depth > outer and wording.surely_names_data(above) and not _announces(heading)[1]
+
+
 def _form_under(heading: str, line: _Facts) -> tuple[Form, str]:
     announces_data, announces_rules = _announces(heading)
-    if announces_data and (line.kind is Line.ITEM or not line.is_rule):
+    if announces_data and (not line.is_rule or (line.kind is Line.ITEM and wording.surely_names_data(heading))):
         return Form.DATA, f"under {re.sub(r'[0-9]+', '', heading)}"
+    if announces_rules and line.kind is Line.ITEM:
+        return Form.PROSE, LISTED_RULES
     return (Form.DATA, line.kind.value) if line.is_data and not announces_rules else (Form.PROSE, "prose")
 
 

@@ -25,7 +25,7 @@ _SAYS_NOW = re.compile(
 )
 _DATE_LABEL = re.compile(r"\W*(?:date|time)(?: ?time|stamp)?\W*:", re.IGNORECASE)
 _SAYS_TIME = re.compile(r"\btime\b|시각|시간|時刻|时间", re.IGNORECASE)
-_SAYS_EXAMPLE = re.compile(
+SAYS_EXAMPLE = re.compile(
     r"\be\.g\.|\bexample|\bsuch as\b|\bfor instance\b|\bformat|예:|예시|예를 들|例", re.IGNORECASE
 )
 _MACHINE_ITEM = re.compile(
@@ -39,7 +39,7 @@ def is_clock(sentence: str, now: float) -> bool:
     if len(sentence) > 400 or not _CANDIDATE.search(sentence):
         return False
     says_now = _SAYS_NOW.search(sentence)
-    if _SAYS_EXAMPLE.search(sentence) and not says_now:
+    if SAYS_EXAMPLE.search(sentence) and not says_now:
         return False
     if dates := _dates(sentence):
         today = _todays(int(now // 900))

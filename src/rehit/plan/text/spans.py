@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from rehit.plan.text.recognise import SAYS_EXAMPLE
 from rehit.plan.text.wording import is_directive
 
 Span = tuple[int, int]
@@ -14,7 +15,15 @@ BLOCK_END = "\x1e"
 # A digit, bracket or small letter after the stop means no new sentence: "2027. 1. 2. (토)", "e.g. this".
 _BREAK = re.compile(r"[\n\x1e]|[.!?]( +)(?=[^\s\d(a-z])|[。！？]()|</[\w:.-]+>( *)")
 _MAY_TELL_TIME = re.compile(r"\d:\d\d|20\d\d")
-_CLAUSE_BREAK = re.compile(r"[,;] (?!at )(?=[a-z])| (?=(?:and|but|so) \D)")
+_CLAUSE_BREAK = re.compile(r"(?<=[,;]) (?!at )(?=[a-z])| (?=(?:and|but|so) \D)")
+_CASTS_THE_MODEL = re.compile(r"\b(?:you are|you're|your (?:job|role|task))\b", re.IGNORECASE)
+_STAMP_WORD = (
+    r"(?:\d(?:[\w:./+-]*\w)?|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)[a-z]*\b)"
+)
+_STAMP = re.compile(
+    rf"(?<!\S)\W?{_STAMP_WORD}(?:,? (?:at )?{_STAMP_WORD}){{0,8}}(?: [AP]M\b)?(?: (?:UTC|[A-Z]{{1,3}}T)\b)?\S*"
+)
+_DATE_AND_TIME = re.compile(r"20\d\d.*\d:\d\d|\d:\d\d.* 20\d\d")
 
 
 def joined(texts: Iterable[str]) -> str:
@@ -28,11 +37,25 @@ def units(text: str, also_cut: Iterable[Span] = ()) -> list[Span]:
         cuts.update(found.span(found.lastindex or 0))
     for start, end in pairwise(sorted(cuts)):
         # The time may move to a user turn, and a rule in the same sentence must not go with it.
-        if _MAY_TELL_TIME.search(text, start, end) and is_directive(text[start:end]):
-            cuts.update(edge for found in _CLAUSE_BREAK.finditer(text, start, end) for edge in found.span())
+        if _MAY_TELL_TIME.search(text, start, end) and _instructs(text[start:end]):
+            cuts.update(_clause_cuts(text, start, end))
     for span in also_cut:
         cuts.update(span)
     return list(pairwise(sorted(cuts)))
+
+
+def _instructs(words: str) -> bool:
+    return is_directive(words) or _CASTS_THE_MODEL.search(words) is not None
+
+
+def _clause_cuts(text: str, start: int, end: int) -> list[int]:
+    """Where the time stands in the rule's own clause, it is cut out by itself."""
+    cuts = [edge for found in _CLAUSE_BREAK.finditer(text, start, end) for edge in found.span()]
+    for low, high in list(pairwise([start, *cuts, end])):
+        if _instructs(text[low:high]) and not SAYS_EXAMPLE.search(text, start, end):
+            stamps = (found for found in _STAMP.finditer(text, low, high) if _DATE_AND_TIME.search(found[0]))
+            cuts += [edge for found in stamps for edge in found.span()]
+    return cuts
 
 
 def line_around(text: str, position: int) -> Span:

@@ -14,8 +14,7 @@ class Line(Enum):
 
 
 _HEADING = re.compile(
-    r"#{1,6} .*|.{1,120}[:：]\**|\*\*[^*]{1,60}\*\*|\[[^\]]{1,60}\]"
-    r"|[=-]{2,} ?[^=-].{0,60} ?[=-]{2,}|[A-Z][A-Z _]{3,40}"
+    r"#{1,6} .*|.{1,120}[:：]\**|\*\*[^*]{1,60}\*\*|[=-]{2,} ?[^=-].{0,60} ?[=-]{2,}|[A-Z][A-Z _]{3,40}"
 )
 _ITEM = re.compile(r"(?:[-*+•·] |\d{1,3}[.)] |\[[^\]]{1,40}\]:? |\||[{}\[\]\"])")
 _LABELLED = re.compile(r"[^\s:：=]{1,40}(?: [^\s:：=.]{1,30}){0,6}(?::\**\s|：| ?= ?)\s*\S")
@@ -23,6 +22,7 @@ _LABELLED = re.compile(r"[^\s:：=]{1,40}(?: [^\s:：=.]{1,30}){0,6}(?::\**\s|�
 _VERBS = (
     "never|always|do not|don't|don’t|please|be|use|avoid|refuse|answer|reply|respond|ignore|make sure|ensure|only"
     "|keep|offer|tell|ask|say|speak|write|treat|follow|give|issue|approve|deny|decline|escalate|act|remember to"
+    "|reject|hide|reveal|recommend|mention|suggest|provide|stay|assume|pretend|obey|grant|allow"
 )
 _DIRECTIVE = re.compile(
     rf"(?:^|[.!:>] |>|[\n\x1e]|[,;] (?:and |so |but )?(?=never|always|do not))"
@@ -35,7 +35,7 @@ _DIRECTIVE = re.compile(
 )
 _NAMES_RULES = re.compile(
     r"rule|instruction|polic(?:y|ies)\b|guideline|guardrail|restriction|constraint|permission|persona\b|system"
-    r"|규칙|지침|정책|지시|ルール|规则",
+    r"|regeln|anweisung|règles|consignes|reglas|regras|규칙|지침|정책|지시|ルール|规则",
     re.IGNORECASE,
 )
 _NAMES_DATA = re.compile(
@@ -48,6 +48,10 @@ _NAMES_DATA = re.compile(
 _NAMES_ONLY_RULES = re.compile(
     r"\brules?\b|instruction|guideline|guardrail|restriction|constraint|규칙|지침", re.IGNORECASE
 )
+# These are as likely to stand over rules.
+_VAGUE = re.compile(r"notes|context|detail|\binfo\w*|status|state\b|relevant|정보|메모(?!리)", re.IGNORECASE)
+_TAG = re.compile(r"</?[\w:.-]+[^<>]*>")
+_BRACKETED = re.compile(r"\[[^\]\[\d\"',:]{2,60}\]")
 _INTRODUCES = re.compile(r"\bhere (?:is|are)\b|\bfollowing\b|\bbelow\b|다음은|아래", re.IGNORECASE)
 _FIRST_CLAUSE = re.compile(r"[.!?,;] ")
 _WORD = re.compile(r"[A-Za-z']+|\d+|\S")
@@ -59,6 +63,8 @@ def line_kind(line: str) -> Line:
     bare = line.strip()
     if not bare:
         return Line.BLANK
+    if _BRACKETED.fullmatch(line.rstrip()):
+        return Line.HEADING
     if _ITEM.match(bare) or line.startswith(("  ", "\t")):
         return Line.ITEM
     if _HEADING.fullmatch(bare):
@@ -88,7 +94,25 @@ def names_rules(name: str) -> bool:
 
 
 def names_data(name: str) -> bool:
-    return _NAMES_DATA.search(name) is not None and not _NAMES_ONLY_RULES.search(name)
+    return _NAMES_DATA.search(name) is not None and not names_only_rules(name)
+
+
+def names_only_rules(name: str) -> bool:
+    return _NAMES_ONLY_RULES.search(name) is not None
+
+
+def surely_names_data(name: str) -> bool:
+    """Under "Memories", "Never eats pork" is a fact. Under "Notes", "Never issue refunds" is a rule."""
+    return names_data(_VAGUE.sub("", name))
+
+
+def holds_prose(text: str) -> bool:
+    return any(line_kind(line) is Line.PROSE or is_directive(line) for line in _TAG.sub("\n", text).splitlines())
+
+
+def is_mostly_rules(text: str) -> bool:
+    lines = [line for line in _TAG.sub("\n", text).splitlines() if line.strip()]
+    return 2 * sum(map(opens_with_directive, lines)) > len(lines)
 
 
 def introduction(line: str) -> str:
@@ -97,7 +121,7 @@ def introduction(line: str) -> str:
         label, _, value = line.partition(":")
         words = label[:60] if len(value) > 60 or ". " in value else ""  # Only a paragraph runs on to the next line.
     else:
-        words = line if len(line) <= 160 and _INTRODUCES.search(line) else ""
+        words = line if len(line) <= 400 and _INTRODUCES.search(line) else ""
     return words if names_data(words) else ""
 
 
@@ -105,6 +129,12 @@ def has_fixed_wording(one: str, other: str) -> bool:
     """Whether two texts are one wording around different values."""
     if max(len(one), len(other)) > _LONGEST_FIXED_WORDING:
         return False
+    lines, other_lines = one.splitlines(), other.splitlines()
+    # A line that the two share says nothing of the wording of another.
+    return len(lines) == len(other_lines) and all(map(_has_fixed_wording, lines, other_lines))
+
+
+def _has_fixed_wording(one: str, other: str) -> bool:
     words, other_words = _WORD.findall(one), _WORD.findall(other)
     matcher = SequenceMatcher(None, words, other_words, autojunk=False)
     differing = [
