@@ -26,11 +26,24 @@ from rehit.wire.codings import TooLargeError
 from rehit.wire.tap import Tap
 
 
+class _Clock:
+    """It stops with the response, since settling comes later. It stands apart so that no cycle keeps a body alive."""
+
+    def __init__(self, running: Callable[[], float]) -> None:
+        self._running, self._stopped_at = running, 0.0
+
+    def __call__(self) -> float:
+        return self._stopped_at or self._running()
+
+    def stop(self) -> None:
+        self._stopped_at = self._running()
+
+
 class Call:
     """With a wire format it goes through the engine; without one it streams through unread."""
 
-    def __init__(self, request: web.BaseRequest) -> None:
-        self._request = request
+    def __init__(self, request: web.BaseRequest, clock: Callable[[], float]) -> None:
+        self._request, self._clock = request, _Clock(clock)
         self._started = time.monotonic()
         # Split by hand, since a URL parser would normalise the escapes.
         self.path, mark, query = request.raw_path.partition("?")
@@ -43,7 +56,6 @@ class Call:
         self._capture: Callable[[Record], None] | None = None
         self._status = 0
         self._ending = ""
-        self._ended_at = 0.0
         self._restored = False
         self._held: dict[str, str] = {}
 
@@ -77,7 +89,7 @@ class Call:
 
     def finish(self, books: Books) -> None:
         """Call this once, however the request ended."""
-        self._ended_at = books.clock()
+        self._clock.stop()
         if self._answer:
             self._answer.close()
         if self._exchange:
@@ -98,7 +110,7 @@ class Call:
             body, self._held[HELD] = books.holder.receive(books.engine.label(scope_of(request)), headers, body or raw)
             if packed:
                 request, raw, self._restored = replace(request, body=body), body, True
-        self._exchange = exchange = books.engine.exchange(request, partial(self._clock, books))
+        self._exchange = exchange = books.engine.exchange(request, self._clock)
 
         async def send(changed: bytes | None) -> Reply:
             answer = await self._send(route, client, raw if changed is None else changed, changed is not None)
@@ -138,10 +150,6 @@ class Call:
         if answer.cut:
             self._ending = "the upstream cut the response"
         return response
-
-    def _clock(self, books: Books) -> float:
-        """It stops with the response, since settling comes later."""
-        return self._ended_at or books.clock()
 
     def _settle(self) -> Record:
         assert self._exchange

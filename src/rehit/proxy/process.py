@@ -26,6 +26,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 def serve_until_stopped(config: Config) -> None:
     allow_many_connections()
     _reuse_large_buffers()
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # No line shows them.
     with closing(BackgroundHandler()) as handler:
         log.addHandler(handler)
         log.setLevel(logging.WARNING if config.quiet else logging.INFO)

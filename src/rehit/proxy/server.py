@@ -122,7 +122,7 @@ class Proxy:
         return any(each.transport and each.transport.get_write_buffer_size() for each in self.server.connections)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        call = Call(request)
+        call = Call(request, self.books.clock)
         if page := self.private_pages.get(call.path):
             return page(request)
         if call.path == remote.PATH and not self._draining:
