@@ -39,7 +39,7 @@ def compare(pair: Pair, tools: Tools) -> Comparison:
     end = repeated_end(old, new, follows=follows, within_blocks=pair.later.rules.matching != "prefix")
     head = [
         *tools.breaks(old, new, pair.old_body, pair.body),
-        *system_breaks(old, new, pair.later.time, follows=follows),
+        *system_breaks(old, new, pair.later.time, follows=follows, is_meant=pair.is_meant),
     ]
     breaks = [*_outer_breaks(pair), *sorted(head, key=lambda each: each.at), *_turn_settings(pair)]
     if found := turn_break(old, new, pair.old_body, pair.body, follows=follows):

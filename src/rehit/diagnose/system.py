@@ -35,6 +35,7 @@ _LONGEST_CLOCK = 160
 _LONGEST_VALUE = 200
 _MOST_GAPS = 48
 _SURROUNDINGS = 8000
+_LEAST_SHARED = 500
 
 _DETAILS = {
     Cause.CLOCK: "the time changed",
@@ -46,8 +47,8 @@ _DETAILS = {
 }
 
 
-def system_breaks(earlier: Prefixes, later: Prefixes, now: float, *, follows: bool) -> Iterator[Break]:
-    """Yield a break for each part that changed. `follows` says that the two are of one conversation."""
+def system_breaks(earlier: Prefixes, later: Prefixes, now: float, *, follows: bool, is_meant: bool) -> Iterator[Break]:
+    """Yield a break for each part that changed. The flags are those of a `Pair`."""
     theirs, ours = ([each.text for each in seen_system(prefixes)] for prefixes in (earlier, later))
     if theirs == ours:
         return
@@ -59,7 +60,8 @@ def system_breaks(earlier: Prefixes, later: Prefixes, now: float, *, follows: bo
     places = _Places(later, skipped, new)
     has_grown = follows and len(new) > len(old) and new.startswith(old[:-1])
     start, tail = _window(old, new)
-    for cause, *offsets in _changes(old[start : len(old) - tail], new[start : len(new) - tail], now):
+    may_be_strangers = not (follows or is_meant or skipped)
+    for cause, *offsets in _changes(old[start : len(old) - tail], new[start : len(new) - tail], now, may_be_strangers):
         old_offset, offset, end = (start + each for each in offsets)
         if has_grown and cause in (Cause.LIVE_STATE, Cause.INSTRUCTIONS):
             cause = Cause.LIFTED_SYSTEM
@@ -99,9 +101,14 @@ class _Places:
         return self._prefixes.through(self._first + index) - round(behind)
 
 
-def _changes(old: str, new: str, now: float) -> Iterator[tuple[Cause, int, int, int]]:
+def _changes(old: str, new: str, now: float, may_be_strangers: bool) -> Iterator[tuple[Cause, int, int, int]]:
     """Yield the cause, the offset in each text, and where the new text ends."""
     gaps = gaps_by_comparison(fixed_units(old, ()), new, ())
+    differing = sum(end - start for start, end in gaps)
+    if may_be_strangers and len(new) - differing < _LEAST_SHARED < differing / 4:
+        lead = common_length(old, new)  # Two unrelated prompts are not worth taking apart.
+        yield Cause.INSTRUCTIONS, lead, lead, len(new)
+        return
     old_gaps = Template.of(new, gaps).fit(old) if 0 < len(gaps) <= _MOST_GAPS else None
     if old_gaps is None:
         start = min(line_around(new, common_length(old, new))[0], len(old))

@@ -33,7 +33,7 @@ class Membership(NamedTuple):
 class Families:
     def __init__(self, label: Callable[[str], str], memory: Memory) -> None:
         self._label, self._memory = label, memory
-        self._families: Recent[int, Family] = Recent(8_000_000, lambda family: family.weight)
+        self._families: Recent[int, Family] = Recent(24_000_000, lambda family: family.weight)
         self._index = memory.map("families", 50_000, int)
 
     def join(self, lane: int, sample: Sample, of_conversation: int | None) -> Membership:

@@ -1,7 +1,9 @@
 """Spans of the system prompt, and the units (lines and sentences) that prompts are compared in."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from rehit.plan.text.recognise import SAYS_EXAMPLE
@@ -9,12 +11,17 @@ from rehit.plan.text.wording import is_directive
 
 Span = tuple[int, int]
 
+_SHORT, _HUGE = 1000, 2_000_000
+
 BLOCK_END = "\x1e"
 """Follows each block when the system prompt is handled as one text. Python counts it as white space."""
 
 # A digit, bracket or small letter after the stop means no new sentence: "2027. 1. 2. (토)", "e.g. this".
-_BREAK = re.compile(r"[\n\x1e]|[.!?]( +)(?=[^\s\d(a-z])|[。！？]()|</[\w:.-]+>( *)")
-_MAY_TELL_TIME = re.compile(r"\d:\d\d|20\d\d")
+# It opens with one set of characters, which the search can skip to.
+_BREAK = re.compile(
+    r"[\n\x1e.!?。！？<](?:(?<=[\n\x1e])|(?<=[.!?])( +)(?=[^\s\d(a-z])|(?<=[。！？])()|(?<=<)/[\w:.-]+>( *))"
+)
+_MAY_TELL_TIME = re.compile(r"[:2](?:(?<=\d:)|(?<=2)0)\d\d")
 _CLAUSE_BREAK = re.compile(r"(?<=[,;]) (?!at )(?=[a-z])| (?=(?:and|but|so) \D)")
 _CASTS_THE_MODEL = re.compile(r"\b(?:you are|you're|your (?:job|role|task))\b", re.IGNORECASE)
 _STAMP_WORD = (
@@ -32,16 +39,26 @@ def joined(texts: Iterable[str]) -> str:
 
 def units(text: str, also_cut: Iterable[Span] = ()) -> list[Span]:
     """Cut the text into sentences and the separators between them. Together they cover all of it."""
+    cuts = (_remembered_cuts if _SHORT < len(text) < _HUGE else _cuts)(text)
+    more = [edge for span in also_cut for edge in span]
+    return list(pairwise(sorted({*cuts, *more}) if more else cuts))
+
+
+def _cuts(text: str) -> list[int]:
     cuts = {0, len(text)}
     for found in _BREAK.finditer(text):
         cuts.update(found.span(found.lastindex or 0))
-    for start, end in pairwise(sorted(cuts)):
-        # The time may move to a user turn, and a rule in the same sentence must not go with it.
-        if _MAY_TELL_TIME.search(text, start, end) and _instructs(text[start:end]):
+    edges = sorted(cuts)
+    # The time may move to a user turn, and a rule in the same sentence must not go with it.
+    for index in {bisect_right(edges, found.start()) for found in _MAY_TELL_TIME.finditer(text)}:
+        start, end = edges[index - 1], edges[index]
+        if _instructs(text[start:end]):
             cuts.update(_clause_cuts(text, start, end))
-    for span in also_cut:
-        cuts.update(span)
-    return list(pairwise(sorted(cuts)))
+    return edges if len(edges) == len(cuts) else sorted(cuts)
+
+
+# A prompt that is new is cut several times over: to find its family, its slots and its differences.
+_remembered_cuts = lru_cache(4)(_cuts)
 
 
 def _instructs(words: str) -> bool:
