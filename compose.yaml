@@ -7,6 +7,7 @@ x-replica: &replica
   environment:
     REHIT_CLIENT_TOKEN: ${REHIT_CLIENT_TOKEN:-}
     REHIT_ADMIN_TOKEN: ${REHIT_ADMIN_TOKEN:-}
+    REHIT_STORE_SECRET: ${REHIT_STORE_SECRET:-}
   depends_on:
     redis:
       condition: service_healthy
