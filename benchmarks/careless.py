@@ -52,7 +52,7 @@ APPS = (*MENDABLE, GEMINI_CHAT, *UNMENDABLE)
 
 METHOD = """All figures are simulated input costs in USD, from a cold start with learning included. A twin sends the
 same words at the same times, with a static system prompt, changing values last, and markers only on what comes back.
-On claude-opus-5-5, dispatch and fan-out send their signed reasoning back, and the other apps drop it."""
+On claude-opus-5-5, dispatch and fan-out send their signed reasoning back. Other apps drop it, which no log shows."""
 
 
 def entries(app: App, setup: Setup, *, twin: bool = False) -> list[Entry]:
