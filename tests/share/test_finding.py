@@ -32,6 +32,9 @@ def leaves(text, **policy):
         ("<location>{}</location>", "/app"),
         ("Use `{}` for temporary work.", "/tmp/agent"),
         ("- Examples: {} (plugins)", "/opt/my agent/examples"),
+        ("You are working in {} and must stay there.", "/workspace"),
+        ("The repo is at {}. Stay there.", r"D:\work dir\shop"),
+        ("You are working in {}.", "/srv/builds/shop(2)"),
         ("You may write to {}.", "`/tmp`, `/home/dev/shop` and `/data`"),
     ],
 )
@@ -51,6 +54,7 @@ def test_machine_path_becomes_a_placeholder(form, path):
         "Type `/memory` or /help. See https://example.com/home/dev/.well-known/x and ./src/home/dev/a, ~/.config/x.",
         "Location: /api/v1/users",
         "Platform: whichever the customer uses\nShell: prefer short commands\nStatus:\nAll is well.",
+        "User: Where is my parcel?\nDate: 2020-01-01\nMemory: keep it short",
         "<env>\nAlways be polite.\n</env>",
         "# Managing memories\nSave little.",
         "# Memory\nRemember what the user tells you.",
@@ -71,6 +75,9 @@ def test_text_that_is_the_same_for_everyone_stays(text):
         "- **Workspace Directories:**\n  - /srv/a\n  - /srv/b",
         "/srv/shop/\n├───a.py\n└───b/",
         "# Memory\n\nYou keep notes at `/home/dev/.agent/memory/`.\n\n## How\nOne fact a file.",
+        "- Memory file: /home/dev/notes.md\n- User: Dev Two\n- Date: 2027-01-02\n- Machine: box-1",
+        "Branch: main\nGit status: 2 files modified",
+        "Current time is 07:41:44. Today's date is 2027-01-02.",
         "# Saved memories\n- Prefers tabs.",
     ],
 )

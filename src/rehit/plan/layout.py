@@ -73,7 +73,7 @@ class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     sort_tools: bool = False
     sort_enums: bool = False
     share: Share | None = None
-    """Machine text goes to the first user message. Such a layout has nothing else."""
+    """Machine text goes to the first user message. Such a layout moves nothing else but to the newest turn."""
     format: int = 1
     """Left out when stored, so this default never changes."""
 

@@ -14,7 +14,7 @@ from rehit.plan.accounts import Accounts
 from rehit.plan.arranging import arrange, held_layout, text_restraint
 from rehit.plan.betting import Bettor
 from rehit.plan.branches import Branches
-from rehit.plan.candidates import Outlook
+from rehit.plan.candidates import Outlook, horizon_of
 from rehit.plan.job import Choice, Job, Outcome, Plan
 from rehit.plan.layout import UNTOUCHED, Layout, Share
 from rehit.plan.leads import Leads
@@ -28,6 +28,7 @@ from rehit.plan.retreat import retreats
 from rehit.plan.rewriting import Rewrite
 from rehit.plan.share.choosing import Sharing
 from rehit.plan.share.marking import shared_marking
+from rehit.plan.share.riding import with_riders
 from rehit.plan.signed import Earlier
 from rehit.plan.splitting import choose_splits
 from rehit.policy import Policy
@@ -82,19 +83,25 @@ class Planner:
         sighting = self._learner.sight(job)
         held = held_layout(job, sighting, earlier, self._policy)
         layout, unshared = self._sharing.choose(job, held, is_refused=self.refusals.ban(job).text)
-        if layout and layout.share:
+        if layout and (share := layout.share):
+            # Bound reasoning must resume on an empty store, so there nothing learned has a say.
+            if layout is not held and sighting.previous and not job.rules.binds_reasoning:
+                usual = self._choose(job, sighting, earlier, None) or Choice()
+                layout = with_riders(job, share, usual.layout)
             sighting.visit.layout = layout
-            return self._shared(job, sighting, layout.share)
+            return self._shared(job, sighting, layout, share, is_held=layout is held)
         planned = self._learned(job, sighting, earlier)
         planned.plan.restraint = unshared or planned.plan.restraint
         return planned
 
-    def _shared(self, job: Job, sighting: Sighting, share: Share) -> Planned:
-        rewrite, layout = Rewrite(job, self._orderer), Layout(share=share)
+    def _shared(self, job: Job, sighting: Sighting, layout: Layout, share: Share, *, is_held: bool) -> Planned:
+        rewrite = Rewrite(job, self._orderer)
+        rewrite.move(layout, [Change.MOVED_LEARNED])
         own = rewrite.share(share)
         if not own or not self._may_mark(job):
             return Planned(sighting, rewrite.finish(layout, rewrite.asked(), Restraint.NONE))
-        choice = Choice(layout, marking=shared_marking(rewrite.prefixes, job.rules, own))
+        horizon = horizon_of(rewrite.prefixes, UNTOUCHED if is_held else layout)
+        choice = Choice(layout, marking=shared_marking(rewrite.prefixes, job.rules, own, horizon))
         return Planned(sighting, *self._bettor.marked(job, rewrite, choice, sighting.family, just_shared=False))
 
     def _may_mark(self, job: Job) -> bool:
@@ -222,8 +229,8 @@ class Planner:
         rewrite = Rewrite(job, self._orderer)
         if reorders_keys:
             rewrite.restore_key_order()
+        rewrite.move(layout, [Change.KEPT_LAYOUT])
         if layout.share:
             rewrite.share(layout.share)
-        rewrite.move(layout, [Change.KEPT_LAYOUT])
         rewrite.split(layout.splits)
         return rewrite

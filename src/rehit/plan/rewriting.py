@@ -55,8 +55,11 @@ class Rewrite:
         self._note(*sorted(causes) if layout.moves else [Change.MARKED])
 
     def share(self, share: Share) -> Point | None:
-        """Return where the shared prefix ends. No other edit may come first."""
-        edits, own = arrangement_for(self._job, share)
+        """Return where the shared prefix ends. Only moves to the newest turn may come first."""
+        job = self._job
+        if self.is_edited:
+            job = Job(self.draft.encode(), job.headers, self.prompt, job.rules, job.scope, job.now)
+        edits, own = arrangement_for(job, share)
         for edit in edits:
             self.draft.make(edit)
         self._note(Change.SHARED)

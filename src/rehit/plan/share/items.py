@@ -13,9 +13,11 @@ _BULLET = r"^[ \t]*(?:[-*] +)?\**"
 _IS = r"\**(?: is:?|:)\**[ \t]+"
 _WHOSE = r"(?:(?:the|my|your|user's|project's|current|primary|default|additional) ){0,3}"
 _WORKSPACE = r"(?:working director(?:y|ies)|cwd|pwd|(?:workspace|project|repository) (?:root|director(?:y|ies)|path))"
-_PLACE = rf"{_WHOSE}(?:{_WORKSPACE}|(?:home|temp(?:orary)?|scratch(?:pad)?) directory)(?: folder)?"
+_MEMORY_PLACE = r"(?:[\w-]+[ -])?memory(?:[ _-](?:file|dir(?:ectory)?))?(?:[ _](?:path|location))?"
+_PLACE = rf"{_WHOSE}(?:{_WORKSPACE}|(?:home|temp(?:orary)?|scratch(?:pad)?) dir(?:ectory)?|{_MEMORY_PLACE})(?: folder)?"
 _NOW = r"(?:today(?:'s date)?|current (?:date and time|date|time))"
 _REST = r"[^\r\n]{0,200}"
+_DATE = rf"(?:the )?{_NOW}{_IS}(?=[^\r\n]*\d)(?:(?!\. )[^\r\n]){{1,120}}"
 _NEXT = r"\r?\n"
 
 
@@ -30,14 +32,22 @@ _MACHINE_LINES = _lines(
     rf"{_WHOSE}shell{_IS}{_SHELL}(?: [\d.]+)?(?: \({_REST}\))?",
     rf"(?:host ?name|user ?name|(?:current |git ){{1,2}}branch|(?:git |head )commit){_IS}\S+",
     rf"(?:git user|main branch \([^)\r\n]*\)){_IS}{_REST}",
+    rf"git (?:status|state)\**:\**[ \t]+{_REST}",
+    r"\(see (?:request_)?context \[\d+\]\)",  # In place of a line that rides the newest turn.
     r"is (?:directory |this )?a git repo(?:sitory)?: \w+",
     rf"(?:git ?)?status:(?:{_NEXT}(?-i:[ MADRCUT?!]{{1,2}} +\S|\(clean\)|\.\.\. \()[^\r\n]*)+",
     rf"recent commits:(?:{_NEXT}[0-9a-f]{{7,40}} [^\r\n]*)*",
     rf"{_ROOT}[^\r\n]*(?:{_NEXT}[│├└][^\r\n]*)+",
 )
 _DATE_LINES = _lines(
-    rf"(?:the )?{_NOW}{_IS}(?=[^\r\n]*\d)(?:(?!\. )[^\r\n]){{1,120}}",
+    rf"{_DATE}(?:\. {_DATE})?",
     rf"time ?zone{_IS}\S+",
+)
+# Labels that say too little alone: "User:" also opens a line of an example dialogue.
+_COMPANIONS = _lines(
+    r"(?:user(?: ?name)?|login|home|host|machine|arch(?:itecture)?|kernel|terminal|editor|locale|branch|commit|head"
+    r"|date|time|now|timestamp|date ?(?:and )?time|session(?:[ _]id)?|(?:python|node(?:\.js)?)(?: version)?)"
+    r"\**:\**[ \t]+\S+(?: \S+){0,5}"
 )
 _BLOCK = re.compile(
     r"<(env|environment(?:[_-](?:context|details|info))?|(?:system|machine|user)[_-]info(?:rmation)?|git[_-]?status)>"
@@ -57,6 +67,7 @@ _NAMED = re.compile(
 
 def find_items(text: str, *, with_directory_tags: bool) -> list[Span]:
     found = [match.span() for match in _MACHINE_LINES.finditer(text)]
+    found += _companions(text, found)
     found += [match.span() for match in _BLOCK.finditer(text) if _describes_machine(match)]
     return found + [match.span() for match in _DIRECTORY_TAG.finditer(text) if with_directory_tags]
 
@@ -79,6 +90,20 @@ def find_names(text: str) -> Iterator[tuple[Span, str]]:
 def find_workspaces(text: str) -> list[str]:
     found = [match[2] for match in _DIRECTORY_TAG.finditer(text)] + _DIRECTORY_LINE.findall(text)
     return [path.rstrip(" ./\\") for path in found]
+
+
+def _companions(text: str, lines: list[Span]) -> list[Span]:
+    """Return those in an unbroken run of lines with a machine line."""
+    if not lines:
+        return []
+    weak = {match.span() for match in _COMPANIONS.finditer(text)}
+    runs: list[list[Span]] = []
+    for span in sorted({*lines, *weak, *find_dates(text)}):
+        if not runs or text[runs[-1][-1][1] : span[0]] not in ("", "\n", "\r\n"):
+            runs.append([])
+        runs[-1].append(span)
+    strong = set(lines)
+    return [span for run in runs if not strong.isdisjoint(run) for span in run if span in weak]
 
 
 def _describes_machine(block: re.Match[str]) -> bool:

@@ -7,12 +7,13 @@ from rehit.prompt import Role
 from rehit.providers.rules import CacheRules
 
 
-def shared_marking(prefixes: Prefixes, rules: CacheRules, own: Point) -> Marking:
-    asked = Marking.of(prefixes)
+def shared_marking(prefixes: Prefixes, rules: CacheRules, own: Point, horizon: int) -> Marking:
+    """`horizon` is the last position that the next request can have too."""
+    asked = _within(prefixes, rules, horizon)
     explicit, end = dict(asked.explicit), _last_shared(prefixes, own)
     wanted = [end]
     if not asked.automatic and max(explicit, default=-1) <= end and _goes_on(prefixes):
-        wanted.append(len(prefixes.blocks) - 1)
+        wanted.append(horizon)
     # A teammate's own instructions may follow the system prompt, and no single request shows that.
     wanted.append(min(prefixes.head - 1, end))
     for rank, position in enumerate(nearest_markable(prefixes, rules, each) for each in wanted):
@@ -23,6 +24,20 @@ def shared_marking(prefixes: Prefixes, rules: CacheRules, own: Point) -> Marking
             later = [lifetime for at, lifetime in asked.explicit.items() if at > position]
             explicit[position] = max([*later, asked.automatic, rules.short.seconds])
     return Marking(explicit, asked.automatic)
+
+
+def _within(prefixes: Prefixes, rules: CacheRules, horizon: int) -> Marking:
+    """The caller's markers, with those behind a value that will be gone brought ahead of it."""
+    asked, blocks = Marking.of(prefixes), prefixes.blocks
+    if horizon == len(blocks) - 1 or (last := nearest_markable(prefixes, rules, horizon)) < 0:
+        return asked
+    behind = {at: lifetime for at, lifetime in asked.explicit.items() if at > horizon}
+    if any(blocks[at].pinned_markers or not blocks[at].markable for at in behind):
+        return asked
+    ahead = {at: lifetime for at, lifetime in asked.explicit.items() if at <= horizon}
+    lifetime = max([*behind.values(), asked.automatic])
+    automatic = asked.automatic if rules.matching == "message_ends" else 0  # There it finds the earlier entries.
+    return Marking({last: lifetime} | ahead if lifetime else ahead, automatic)
 
 
 def _last_shared(prefixes: Prefixes, own: Point) -> int:

@@ -30,6 +30,12 @@ _LABEL = re.compile(
     r"\**(?::\**| is:?| are:?)|` =) [`\"]?\Z",
     re.IGNORECASE,
 )
+_SAYS_WHERE = re.compile(
+    r"(?:\b(?:working|operating|running|located|checked out|cloned|mounted) (?:in|at|from)(?: the directory)?"
+    r"|\b(?:repo(?:sitory)?|project|checkout|workspace) (?:is|lives) (?:in|at)"
+    r"|\b(?:working directory|(?:project|repo(?:sitory)?|workspace) root|cwd)\**(?::\**| is:?)) [`\"']?\Z",
+    re.IGNORECASE,
+)
 _EXAMPLE_WORDS = re.compile(r"\be\.g\.|\bexample\b|\bsuch as\b|\bfor instance\b|\blike\b", re.IGNORECASE)
 _PLACE_WORDS = re.compile(r"\b(?:temp|temporary|scratch|scratchpad|memory|writable|installed)\b", re.IGNORECASE)
 
@@ -100,14 +106,16 @@ def _end_of(text: str, start: int, workspaces: Sequence[str]) -> int:
     closer = _CLOSERS.get(text[start - 1 : start])
     if closer and closer in line:
         return start + len(_OPTION.split(line.partition(closer)[0])[0].rstrip())
-    is_announced = _is_header(text, start) or bool(_LABEL.search(_ahead(text, start)))
+    ahead = _ahead(text, start)
+    is_announced = _is_header(text, start) or bool(_LABEL.search(ahead) or _SAYS_WHERE.search(ahead))
     end = _word_end(line, max((len(each) for each in workspaces if line.startswith(each)), default=0))
     while line[end - 1] not in ".,;:" and (more := _SPACED.match(line, end)):
         is_known = any(each.startswith(line[: more.end()]) for each in workspaces)
         if not (is_announced or is_known or not any(word[0].islower() for word in more[0].split())):
             break
         end = _word_end(line, more.end())
-    return start + len(line[:end].rstrip(".,;:!?)]'*"))
+    path = line[:end].rstrip(".,;:!?)]'*")
+    return start + len(path) + (line[len(path) : len(path) + 1] == ")" and path.count("(") > path.count(")"))
 
 
 def _word_end(line: str, position: int) -> int:
@@ -122,6 +130,8 @@ def _is_machines(text: str, start: int, end: int, workspaces: Sequence[str], hea
         return False
     if _is_header(text, start):
         return not ahead.startswith("#") or "instructions" in ahead.lower() or path.endswith(".md")
+    if not headers_only and _SAYS_WHERE.search(ahead):
+        return True
     if headers_only or "/" not in path.strip("/"):  # A lone word is likelier to be a slash command.
         return False
     if is_installed or _LABEL.search(ahead):
