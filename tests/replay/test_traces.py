@@ -34,6 +34,7 @@ def test_pings_are_paid_for(tmp_path):
     path = saved(tmp_path, HEADER + "".join(f"a,{400 * n},10000,5,{10000 * bool(n)}\n" for n in range(20)))
     result = replay_trace(path, SONNET, Policy(keep_warm=True), Rulebook())
     assert result.own_cost == pytest.approx(18 * 10_000 * 0.3 / 1e6)
+    assert result.pings == 18
     assert result.optimized.cost == pytest.approx(result.own_cost + sum(row.optimized.cost for row in result.rows))
 
 

@@ -207,3 +207,8 @@ async def test_provider_that_caches_nothing_is_reported(tmp_path):
         warmed = await asyncio.to_thread(rehit.warm, request, upstream=f"anthropic={silent.url}", data_dir=tmp_path)
 
     assert (warmed.state, warmed.expires_at) == ("not-cached", None)
+
+
+def test_sample_needs_no_messages(provider):
+    assert provider.warm(claude(system=RULES)).state == "written"
+    assert provider.last_body()["messages"] == [user(".")]

@@ -71,6 +71,10 @@ def only_warms(body: bytes) -> bool:
     return 0 in limits or 1 in limits or (isinstance(options, dict) and bool(options.get("prewarm")))
 
 
+def with_placeholder(body: bytes, prompt: Prompt, count: int) -> bytes:
+    return with_turns(body, prompt, count, message_of(prompt.wire, "user", _PLACEHOLDER))
+
+
 def with_turns(body: bytes, prompt: Prompt, count: int, *more: Json) -> bytes:
     """Return the body with its first `count` turns, and then `more`."""
     document, name = Document(body), FORMATS[prompt.wire].turns_field
@@ -89,7 +93,7 @@ def _shortest_first(request: Request, prefixes: Prefixes, position: int) -> Iter
     rest = prompt.turns[count:]
     # A call must keep its results, so turns are cut only where the user speaks.
     if not count or (rest and rest[0].opens and all(block.kind is not Kind.RESULT for block in rest[0].blocks)):
-        yield with_turns(request.body, prompt, count, message_of(request.wire, "user", _PLACEHOLDER))
+        yield with_placeholder(request.body, prompt, count)
         if request.wire == "responses":  # With no marker to place, the provider's own lands on the last message.
             yield with_turns(request.body, prompt, count)
     yield request.body

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from rehit.cache.model import cost_in_tokens
 from rehit.errors import UserError
 from rehit.plan.budget import Budget, affordable_excess
@@ -77,7 +79,7 @@ def replay_calls(calls: Iterable[Call], rules: CacheRules, policy: Policy) -> Re
     rows = [run.play(call) for call in calls]
     for session in run.sessions:
         run.ping_until(session, rows[-1].time)  # The trace shows neither pings nor returns after its end.
-    return Result.of(rows, run.ping_cost)
+    return structs.replace(Result.of(rows, run.ping_cost), pings=run.pings_sent)
 
 
 class _Run:
@@ -87,7 +89,7 @@ class _Run:
         self._direct: dict[str, _Session] = {}
         self._pings: dict[str, int] = {}
         self.sessions: dict[str, _Session] = {}
-        self.ping_cost = 0.0
+        self.ping_cost, self.pings_sent = 0.0, 0
 
     def play(self, call: Call) -> Row:
         rules, session = self._rules, self.sessions.setdefault(call.session, _Session())
@@ -109,6 +111,7 @@ class _Run:
             if entry.renewed + ping_interval(entry.lifetime) >= now:
                 break
             entry.renewed += ping_interval(entry.lifetime)
+            self.pings_sent += 1
             self.ping_cost += self._bill(Usage(entry.tokens, entry.tokens)).cost or 0
 
     def _choose(self, call: Call, session: _Session, direct: Usage) -> tuple[Keeping, int]:

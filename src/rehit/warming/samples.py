@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
-from rehit.engine.priming import with_turns
+from rehit.engine.priming import with_placeholder, with_turns
 from rehit.engine.warming import Sample
 from rehit.errors import UserError
 from rehit.policy import Upstream
@@ -83,5 +83,6 @@ def _opening(call: Call, logged_at: float, now: float) -> Sample:
     request, prompt = call.request, call.prompt
     count = next((index for index, turn in enumerate(prompt.turns, 1) if turn.opens), len(prompt.turns))
     body = with_turns(request.body, prompt, count) if count < len(prompt.turns) else request.body
+    body = body if prompt.turns else with_placeholder(body, prompt, 0)
     query = "&".join(pair for pair in request.query.split("&") if pair.startswith("api-version="))
     return Sample(sent_at(call, logged_at, now), structs.replace(request, body=body, query=query))
