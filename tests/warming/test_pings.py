@@ -228,3 +228,8 @@ def test_command_compares_policies_on_a_log_and_on_a_trace(tmp_path):
     assert compared["--keep-warm"]["own_cost"] > compared["default"]["own_cost"] == 0
     assert "--keep-warm --coalesce" in run("log.jsonl", "--compare").stdout
     assert "give --model" in run("trace.csv").stderr
+
+
+def test_with_no_budget_for_pings_lifetimes_are_chosen_as_without_them():
+    log = [entry(turn(number % 9, f"topic {number // 9}"), START + number * 400, "one") for number in range(45)]
+    assert replay(log, Policy(keep_warm=True, keep_warm_budget=0)).optimized == replay(log).optimized

@@ -1,27 +1,19 @@
 """The course of one exchange: read, plan, store the layout, send, recover and settle."""
 
 import logging
-import threading
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from rehit.dedup.stateful import KeptPrompts
-from rehit.diagnose.diagnoser import Diagnoser
 from rehit.diagnose.sent import Miss
-from rehit.digests import label_of
-from rehit.engine.coalescing import Flight, Flights
-from rehit.engine.explicit import CacheUse, ExplicitCaches
+from rehit.engine.coalescing import Flight
+from rehit.engine.explicit import CacheUse
 from rehit.engine.heads import head_of
 from rehit.engine.layouts import Doing, Layouts
 from rehit.engine.misses import misses_of, with_misses
-from rehit.engine.pings import Pings
-from rehit.engine.priming import only_warms
 from rehit.engine.recovery import STORE_UNREADABLE, recover, retryable
-from rehit.engine.replicas import Replicas
 from rehit.engine.sending import Sending
-from rehit.engine.shadow import Shadow
 from rehit.engine.spending import Spend
 from rehit.engine.stateful import send_to_stateful
 from rehit.engine.trial import enrol, shadowed, with_size
@@ -31,21 +23,19 @@ from rehit.labels import label_in
 from rehit.plan.job import Job, Lane, Outcome, Plan
 from rehit.plan.late_system import carry_system_turns, would_be_refused
 from rehit.plan.layout import UNTOUCHED, Layout
-from rehit.plan.planner import Planner
 from rehit.plan.reasons import Change, Restraint
 from rehit.plan.signed import drops_unbound
 from rehit.plan.text.spans import joined
-from rehit.policy import Policy
 from rehit.prompt import Record, Trial, Usage
 from rehit.providers.prices import cost_of
-from rehit.providers.rulebook import Rulebook
 from rehit.providers.rules import CacheRules
-from rehit.recent import Recent
 from rehit.scopes import is_subscription, scope_of, set_of
 from rehit.steps import Ask, Load, Reply, Request, Save, Send, Store, Wait, drive, drive_async, unanswered
-from rehit.store.shared import SharedStore
 from rehit.wire import FORMATS, model_in, reading
 from rehit.wire.edits import Draft, Edit
+
+if TYPE_CHECKING:
+    from rehit.engine.core import Engine
 
 Steps = Doing[Reply | None]
 
@@ -54,53 +44,10 @@ _LAYOUT_FAILED = "rehit could not repeat this conversation's layout"
 _PRICE_PROBE = Usage(1000)
 _LARGEST_BODY = 48 * 2**20
 _MOST_VALUES = 1_000_000
-_COPIED_ROWS = 20_000
-
-
-class Engine:
-    def __init__(
-        self, policy: Policy, rulebook: Rulebook, secret: bytes, durable: bool = True, shared: SharedStore | None = None
-    ) -> None:
-        """`durable` says whether the driver's store outlives the process. `shared` is that store, if shared."""
-        self.policy, self.rulebook, self._secret, self._shared = policy, rulebook, secret, shared
-        self.lock = threading.Lock()
-        self.copied_rows: Recent[bytes, bytes] = Recent(_COPIED_ROWS)
-        replicas = None
-        if shared and policy.mode != "observe":
-            replicas = Replicas(shared, policy, self.label, self.lock, self.copied_rows)
-        self.replicas = replicas
-        self.planner = replicas.planner if replicas else Planner(policy, self.label, durable=durable)
-        self.kept_prompts = KeptPrompts()
-        self.explicit_caches = ExplicitCaches(self.label, self.lock)
-        self.flights = Flights(self.planner.accounts.sent, self.lock)
-        budget, sent = policy.keep_warm_budget, self.planner.accounts.sent
-        self.pings = replicas.pings if replicas else Pings(budget, sent, self.label, self.lock)
-        self.diagnoser: Diagnoser | None = Diagnoser(self.planner.accounts.sent, only_warms)
-        """A driver that keeps no records may set this to None."""
-        # Without a store that lasts there is no ledger for its estimates.
-        self.shadow = Shadow(self._optimizer) if policy.mode == "observe" and durable else None
-
-    @property
-    def secret(self) -> bytes:
-        return self._shared.secret if self._shared else self._secret
-
-    def exchange(self, request: Request, clock: Callable[[], float]) -> "Exchange":
-        return Exchange(self, request, clock)
-
-    def label(self, text: str) -> str:
-        return label_of(self.secret, text.encode(errors="replace"))
-
-    def _optimizer(self) -> "Engine":
-        """A shadow can neither spend nor wait."""
-        policy = structs.replace(self.policy, mode="optimize", holdout=0.0)
-        policy = structs.replace(policy, keep_warm=False, coalesce=False, gemini_cache=False)
-        shadow = Engine(policy, self.rulebook, self.secret)
-        shadow.diagnoser = None
-        return shadow
 
 
 class Exchange:
-    def __init__(self, engine: Engine, request: Request, clock: Callable[[], float]) -> None:
+    def __init__(self, engine: "Engine", request: Request, clock: Callable[[], float]) -> None:
         self._engine, self._request, self._clock = engine, request, clock
         self._started = clock()
         self._scope = engine.label(scope_of(request))

@@ -50,15 +50,15 @@ class Pings:
         sent: ProviderCache,
         label: Callable[[str], str],
         lock: threading.Lock,
-        memory: Memory | None = None,
+        memory: Memory,
         peers: Peers | None = None,
     ) -> None:
         self._peers = peers
         self.are_sent = False
         """Set by a driver that will run `due`. Until then, no request is held."""
         self._allowance, self._sent, self._label, self._lock = Allowance(budget), sent, label, lock
-        self.schedule = Schedule()
-        self._left_to_client = (memory or Memory()).map("left to client", MOST_KEPT, float)
+        self.schedule, self._pauses = Schedule(), memory.pauses
+        self._left_to_client = memory.map("left to client", MOST_KEPT, float)
         self._unpinged = ProviderCache(60_000)
         self._imagined_cost = 0.0
 
@@ -76,6 +76,7 @@ class Pings:
     def arrive(self, job: Job, planned: Planned) -> list[Kept]:
         """A request is about to leave. End and return the upkeep that it takes over."""
         with self._lock:
+            self._pauses.no_pings_until = self._allowance.spent_until
             while not self.are_sent and (kept := self.schedule.pop_due(job.now)):
                 self._imagine_ping(kept)
             return self.schedule.take_over(planned.plan.prefixes.keys, planned.sighting.visit.conversation)

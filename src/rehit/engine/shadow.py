@@ -12,7 +12,7 @@ from rehit.store.forks import watch_forks
 from rehit.store.memory import MemoryStore
 
 if TYPE_CHECKING:
-    from rehit.engine.exchange import Engine
+    from rehit.engine.core import Engine
 
 _ENTRIES = 60_000
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from rehit.engine.exchange import Engine
+from rehit.engine.core import Engine
 from rehit.engine.layouts import Doing
 from rehit.engine.leases import take_lease
 from rehit.engine.priming import CannotPrimeError, Primer, primer_for, whole_cost

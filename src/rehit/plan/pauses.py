@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from math import log
+from math import inf, log
 from typing import NamedTuple
 
 from rehit.plan.gaps import STEPS, Gaps, Returns
@@ -39,6 +39,8 @@ class _Wait(NamedTuple):
 class Pauses:
     def __init__(self, *, pings: bool) -> None:
         self._pings = pings
+        self.no_pings_until = -inf
+        """While their budget is spent, lifetimes are chosen as if there were none."""
         self._gaps: Recent[int, Gaps] = Recent(2_000)
         self._verdicts: Recent[int, Keeping] = Recent(2_000)
         self._waits: OrderedDict[int, _Wait] = OrderedDict()
@@ -70,7 +72,8 @@ class Pauses:
         habit = -1 if longest_gap is None else min(int(log(max(longest_gap * 16 / rules.short.seconds, 1), 4)), 4)
         every, alike, own = [self._gaps_of(key, rules) for key in (kind, (kind, is_repeat), (kind, "habit", habit))]
         burden = _BURDEN_STEP ** min(round(log(burden, _BURDEN_STEP)), 12)
-        situation = hash((kind, habit, burden, every.pauses, 0 in every.returned, every.epoch(now)))
+        pings = self._pings and now >= self.no_pings_until
+        situation = hash((kind, habit, burden, pings, every.pauses, 0 in every.returned, every.epoch(now)))
         keeping = self._verdicts.get(situation)
         if keeping is None and not is_repeat and not every.pauses:
             keeping = Keeping()  # All that the estimate could say, and most traffic that is new never gets further.
@@ -78,7 +81,7 @@ class Pauses:
             # A new prefix that comes back lives on as a repeated one, so its lifetime is judged by both together.
             lifelong = Returns.of([(alike if is_repeat else every, 1)], now, tokens, is_repeat=False)
             next_wait = Returns.of([(own, 1), (alike, _BORROWED)], now, tokens, is_repeat=is_repeat)
-            keeping = self._verdicts.put(situation, self._judge(lifelong, next_wait, every, burden, rules))
+            keeping = self._verdicts.put(situation, _judge(lifelong, next_wait, every, burden, rules, pings))
 
         self._forget_old(now)
         forgotten_at = now + rules.short.seconds * (STEPS + 1)
@@ -86,19 +89,6 @@ class Pauses:
         for gaps in (every, alike, own):
             gaps.sent(tokens, now)
         return keeping
-
-    def _judge(self, lifelong: Returns, next_wait: Returns, every: Gaps, burden: float, rules: CacheRules) -> Keeping:
-        cost, short_pings = next_wait.cheapest(rules, rules.short, pings=True, burden=burden)
-        pays_with_pings = self._pings and short_pings > 0 and cost < 1
-        is_always_late = every.pauses > 0 and not every.returned.get(0)
-        if rules.long is None:
-            return Keeping(False, short_pings, 0, pays_with_pings, is_always_late)
-        short, long = (
-            lifelong.cheapest(rules, each, pings=self._pings, burden=burden)[0] for each in (rules.short, rules.long)
-        )
-        is_long = long < min(short, 1) and every.pauses >= _PAUSES_FOR_LONG
-        long_pings = next_wait.cheapest(rules, rules.long, pings=True, burden=burden)[1]
-        return Keeping(is_long, short_pings, long_pings, pays_with_pings, is_always_late)
 
     def _gaps_of(self, kind: object, rules: CacheRules) -> Gaps:
         return self._gaps.get(hash(kind)) or self._gaps.put(hash(kind), Gaps(rules.short.seconds))
@@ -109,3 +99,17 @@ class Pauses:
             _, lost = waits.popitem(last=False)
             for gaps in lost.gaps:
                 gaps.ended(lost.tokens, lost.time, None, 0)
+
+
+def _judge(
+    lifelong: Returns, next_wait: Returns, every: Gaps, burden: float, rules: CacheRules, pings: bool
+) -> Keeping:
+    cost, short_pings = next_wait.cheapest(rules, rules.short, pings=True, burden=burden)
+    pays_with_pings = pings and short_pings > 0 and cost < 1
+    is_always_late = every.pauses > 0 and not every.returned.get(0)
+    if rules.long is None:
+        return Keeping(False, short_pings, 0, pays_with_pings, is_always_late)
+    short, long = (lifelong.cheapest(rules, each, pings=pings, burden=burden)[0] for each in (rules.short, rules.long))
+    is_long = long < min(short, 1) and every.pauses >= _PAUSES_FOR_LONG
+    long_pings = next_wait.cheapest(rules, rules.long, pings=True, burden=burden)[1]
+    return Keeping(is_long, short_pings, long_pings, pays_with_pings, is_always_late)
