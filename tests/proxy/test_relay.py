@@ -144,6 +144,23 @@ async def test_cut_stream_looks_cut_and_loses_no_byte(tmp_path, head):
     assert ledger_rows(tmp_path)[0]["input_tokens"] == 7
 
 
+async def test_stream_that_turns_malformed_looks_cut(tmp_path):
+    relayed = asyncio.Event()
+
+    async def garble(_, writer):
+        writer.write(STREAM_HEAD + chunk(FIRST_EVENT))
+        await relayed.wait()
+        writer.write(b"no chunk size\r\n")
+
+    async with proxied(tmp_path) as (provider, url), sending(url, request()) as (reader, _):
+        provider.reply = garble
+        await read_head(reader)
+        assert await read_chunk(reader) == FIRST_EVENT
+        relayed.set()
+        assert await reader.read() == b""
+    assert ledger_rows(tmp_path)[0]["input_tokens"] == 7
+
+
 async def test_body_shorter_than_its_length_looks_cut(tmp_path):
     async def cut(_, writer):
         writer.write(response()[:-9])

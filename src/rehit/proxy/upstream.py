@@ -40,6 +40,12 @@ class Answer:
         """The upstream broke off. Known once `read` has returned no bytes."""
         self._response = response
         self._peeked = b""
+        self._protocol = response.connection.protocol if response.connection else None
+        self._lost = self._protocol.closed if self._protocol is not None else None
+        if self._lost:
+            self._lost.add_done_callback(self._end_if_garbled)
+        else:
+            self._end_if_garbled()
 
     @property
     def arrived(self) -> bool:
@@ -77,7 +83,23 @@ class Answer:
 
     def close(self) -> None:
         """Hangs up if the response is unfinished, which is how a provider learns to stop generating."""
+        if self._lost:  # The connection may go back to the pool.
+            self._lost.remove_done_callback(self._end_if_garbled)
+            self._lost.remove_done_callback(_retrieve)
+            self._lost.add_done_callback(_retrieve)
         self._response.close()
+
+    def _end_if_garbled(self, _: object = None) -> None:
+        """At a malformed chunk aiohttp hangs up, but leaves the body's reader waiting for ever."""
+        error = self._protocol.exception() if self._protocol is not None else None
+        if isinstance(error, aiohttp.http.HttpProcessingError) and not self.arrived:
+            self._response.content.set_exception(error)
+
+
+def _retrieve(lost: asyncio.Future[None]) -> None:
+    """asyncio logs an exception that nobody has asked for."""
+    if not lost.cancelled():
+        lost.exception()
 
 
 class Client:
