@@ -12,6 +12,7 @@ from rehit.config import Config
 from rehit.policy import Policy, Upstream
 from rehit.proxy import running
 from rehit.report.summary import summarise
+from rehit.sdk.hook import warn_once_of
 from rehit.simulator import serving_in_thread
 
 NAMES = ("Ann", "Bo", "Cy", "Di")
@@ -80,6 +81,39 @@ async def test_wrapping_again_with_other_options_replaces_the_first(sdk, url):
     second = rehit.wrap(first, mode="observe")
     await sdk.ask(second)
     assert (rehit.stats(first).requests, rehit.stats(second).last.restraint) == (0, "mode")
+
+
+@pytest.mark.parametrize("store", ["memory", ":memory:"])
+def test_wrapping_again_keeps_the_options_that_it_does_not_name(store, url, tmp_path):
+    records = []
+    first = rehit.wrap(CLAUDE.client(url), profile="anthropic", slots=SLOTS, store=store, on_usage=records.append)
+    assert rehit.wrap(first, profile="anthropic") is first
+    rehit.wrap(first, label="night").messages.create(**claude_fields())
+    assert [(record.label, "moved-declared" in record.changes) for record in records] == [("night", True)]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_users_subclass_keeps_its_constructor_and_its_attributes(url):
+    class Ours(anthropic.Anthropic):
+        def __init__(self, tenant):
+            super().__init__(base_url=url, api_key="dummy")
+            self.tenant = tenant
+
+    original = Ours("acme")
+    original.with_raw_response.messages.create(**claude_fields())
+    client = rehit.wrap(original, profile="anthropic")
+    for each in (client, client.with_raw_response, original):
+        each.messages.create(**claude_fields())
+    assert (type(client), client.tenant, rehit.stats(client).requests) == (Ours, "acme", 2)
+
+
+def test_an_unknown_host_is_warned_of_once(url, caplog):
+    warn_once_of.cache_clear()
+    rehit.wrap(CLAUDE.client(url), profile="generic").messages.create(**claude_fields())
+    assert not caplog.messages
+    for _ in range(2):
+        rehit.wrap(CLAUDE.client(url)).messages.create(**claude_fields())
+    assert ["profile=" in message for message in caplog.messages] == [True]
 
 
 def test_copies_stay_wrapped_and_count_with_their_source(url):

@@ -176,3 +176,25 @@ def test_credentials_that_are_added_after_us_still_keep_scopes_apart(url, receiv
         client.with_options(timeout=5).messages.create(**claude_fields())
     assert records[0].scope == records[1].scope != records[2].scope == records[3].scope
     assert [request.headers["authorization"] for request in received[1:3]] == ["Bearer one", "Bearer two"]
+
+
+class CutShort(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    def __iter__(self):
+        yield b'{"error":'
+        raise httpx2.RemoteProtocolError("cut")
+
+    async def __aiter__(self):
+        for chunk in self:
+            yield chunk
+
+
+async def test_error_whose_body_is_cut_keeps_its_status():
+    def refuse(_):
+        return httpx2.Response(429, headers=JSON, stream=CutShort())
+
+    with pytest.raises(anthropic.RateLimitError):
+        claude_over(refuse).messages.create(**claude_fields())
+    client = claude_over(refuse, anthropic.AsyncAnthropic)
+    with pytest.raises(anthropic.RateLimitError):
+        await client.messages.create(**claude_fields())
+    assert (rehit.stats(client).requests, rehit.stats(client).last.status) == (1, 429)

@@ -10,7 +10,7 @@ from rehit.sdk import clients
 from rehit.sdk.figures import Stats
 from rehit.sdk.hook import Hook
 from rehit.sdk.kinds import is_a
-from rehit.sdk.options import Options, read_options
+from rehit.sdk.options import read_options
 from rehit.steps import Store
 
 T = TypeVar("T")
@@ -56,17 +56,19 @@ def wrap(
     Raises `TypeError` for an object that it cannot wrap, and `UserError` for a bad option.
     """
     hooks = _hooks_in(client)
-    flags = {"mode": mode, "carrier": carrier, "rewrite_signed": rewrite_signed, "slot": slots, "keep": keep}
-    flags |= {"gemini_cache": gemini_cache, "coalesce": coalesce}
-    flags |= {"share": share, "share_paths": share_paths}
-    if all(hooks) and all(
-        value is None for value in (profile, aliases, store, on_usage, dedup, label, *flags.values())
-    ):
+    given: dict[str, Any] = {"mode": mode, "carrier": carrier, "rewrite_signed": rewrite_signed, "slot": slots}
+    given |= {"keep": keep, "gemini_cache": gemini_cache, "coalesce": coalesce, "share": share}
+    given |= {"share_paths": share_paths, "profile": profile, "aliases": aliases, "store": store}
+    given |= {"on_usage": on_usage, "dedup": dedup, "label": label}
+    given = {name: value for name, value in given.items() if value is not None}
+    if all(hooks) and not given:
         return client
-    options = read_options(flags, profile, aliases, store, on_usage, dedup, label)
+    earlier = hooks[0].keywords if hooks[0] and len(set(hooks)) == 1 else {}
+    keywords = {**earlier, **given}
+    options = read_options(**keywords)
     if all(hook and hook.options == options for hook in hooks):
         return client
-    return _with_hook(client, options)
+    return _with_hook(client, Hook(options, keywords))
 
 
 def stats(client: object) -> Stats:
@@ -77,8 +79,7 @@ def stats(client: object) -> Stats:
     return sum((hook.stats for hook in hooks), Stats())
 
 
-def _with_hook(target: T, options: Options) -> T:
-    hook = Hook(options)
+def _with_hook(target: T, hook: Hook) -> T:
     wrapped: T = _swap_clients(target, lambda client: clients.attach(client, hook))
     return wrapped
 

@@ -81,6 +81,13 @@ class Call:
             response.stream = _Body(response.stream, self._tap, self)
         return response
 
+    def broke_off(self, error: Exception) -> Reply:
+        """We could not read an error's body. The SDK is to see its status, and then meet the same fault."""
+        response = self.response
+        response.stream = _Broken(response.stream, error)
+        response.is_stream_consumed = response.is_closed = False
+        return Reply(response.status_code)
+
     def end(self) -> None:
         if not self._ended:
             self._ended = True
@@ -142,6 +149,19 @@ class _Body(StandIn):
 
     def __del__(self) -> None:
         self._call.end()
+
+
+class _Broken(StandIn):
+    __slots__ = ("_error",)
+
+    def __init__(self, stream: Any, error: Exception) -> None:
+        self.inner, self._error = stream, error
+
+    def __iter__(self) -> Iterator[bytes]:
+        raise self._error
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        raise self._error
 
 
 def _target(request: Any) -> tuple[str, str]:

@@ -30,11 +30,20 @@ def hook_of(client: Any) -> Hook | None:
 
 
 def attach(client: Any, hook: Hook) -> Any:
-    return _attach_google(client, hook) if _is_google(client) else _hook_in_place(type(client).copy(client), hook)
+    return _attach_google(client, hook) if _is_google(client) else _hook_in_place(_twin_of(client), hook)
 
 
 def _is_google(value: object) -> bool:
     return is_a(value, "google.genai.client", "Client", "AsyncClient")
+
+
+def _twin_of(client: Any) -> Any:
+    """The SDK's own `copy` calls the constructor, which a user's subclass may have changed."""
+    twin = copy.copy(client)
+    for name, part in vars(client).items():
+        if getattr(part, "_client", None) is client:
+            setattr(twin, name, type(part)(twin))
+    return twin
 
 
 def _hook_in_place(client: Any, hook: Hook) -> Any:

@@ -1,7 +1,8 @@
 """What one call of `wrap` puts into a client: its options and its figures."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from rehit.engine.spending import Spend
@@ -16,12 +17,16 @@ _log = logging.getLogger("rehit")
 
 
 class Hook:
-    def __init__(self, options: Options) -> None:
-        self.options, self.books = options, options.books
+    def __init__(self, options: Options, keywords: Mapping[str, Any]) -> None:
+        self.options, self.books, self.keywords = options, options.books, keywords
         self.stats = Stats()
 
     def upstream(self, url: Any) -> Upstream:
-        return upstream_at(url.host, url.port, self.options.profile, self.options.aliases)
+        options = self.options
+        upstream = upstream_at(url.host, url.port, options.profile, options.aliases)
+        if upstream.profile == "generic" and not (options.profile or options.dedup):
+            warn_once_of(url.host)
+        return upstream
 
     def record(self, settle: Callable[[], Record], spends: Sequence[Spend] = ()) -> None:
         """Nothing that fails here may cost the caller a response that has been paid for."""
@@ -41,3 +46,12 @@ class Hook:
                 self.options.on_usage(record)
         except Exception:
             _log.exception("on_usage failed")
+
+
+@lru_cache(256)
+def warn_once_of(host: str) -> None:
+    _log.warning(
+        "rehit does not know the host %s, so it places no cache markers and has no prices. Pass profile= to wrap(),"
+        ' or profile="generic" to accept this',
+        host,
+    )

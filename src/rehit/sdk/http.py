@@ -61,7 +61,10 @@ class _Blocking(Hooked):
             dedup = self.hook.options.dedup
             send = partial(dedup.send, self.inner) if dedup else self.inner.send
             response = call.response = send(request, **settings)
-            return Reply(response.status_code, response.read() if response.status_code >= 400 else b"")
+            try:
+                return Reply(response.status_code, response.read() if response.status_code >= 400 else b"")
+            except Exception as error:
+                return call.broke_off(error)
 
     def _ask(self, call: Call, step: Ask, settings: dict[str, Any]) -> Reply:
         with holding(False), suppress(Exception):  # The user's transport and hooks may raise anything.
@@ -104,7 +107,10 @@ class _Async(Hooked):
             dedup = self.hook.options.dedup
             send = partial(dedup.send_async, self.inner) if dedup else self.inner.send
             response = call.response = await send(request, **settings)
-            return Reply(response.status_code, await response.aread() if response.status_code >= 400 else b"")
+            try:
+                return Reply(response.status_code, await response.aread() if response.status_code >= 400 else b"")
+            except Exception as error:
+                return call.broke_off(error)
 
     async def _ask(self, call: Call, step: Ask, settings: dict[str, Any]) -> Reply:
         with holding(False), suppress(Exception):

@@ -28,13 +28,14 @@ class Options(Struct, frozen=True):
 
 
 def read_options(
-    flags: Mapping[str, Any],
-    profile: Profile | None,
-    aliases: Mapping[str, str] | None,
-    store: object,
-    on_usage: Callable[[Record], object] | None,
+    *,
+    profile: Profile | None = None,
+    aliases: Mapping[str, str] | None = None,
+    store: object = None,
+    on_usage: Callable[[Record], object] | None = None,
     dedup: object = None,
     label: object = None,
+    **flags: Any,
 ) -> Options:
     if profile is not None and profile not in get_args(Profile):
         raise UserError(f"profile: expected one of {', '.join(get_args(Profile))}, not {profile!r}")
@@ -45,8 +46,8 @@ def read_options(
     except msgspec.ValidationError:
         raise UserError("aliases: expected a dict from deployment names to model names") from None
     if dedup not in (None, False):
-        if given := [key for key, value in flags.items() if value is not None]:
-            raise UserError(f"dedup leaves the arranging to the gateway, so set {given[0]} there")
+        if flags:
+            raise UserError(f"dedup leaves the arranging to the gateway, so set {next(iter(flags))} there")
         # The gateway keeps the ledger, perhaps in the same folder.
         flags, store = {"mode": "observe"}, MEMORY if store is None else store
     if isinstance(store, str) and "://" in store:
@@ -66,7 +67,7 @@ def _label(label: object) -> str:
 
 
 def _place(store: Any) -> Place:
-    if isinstance(store, str) and store == MEMORY:
+    if isinstance(store, str) and store in (MEMORY, ":memory:"):  # The second is SQLite's spelling.
         return MEMORY
     if isinstance(store, str | os.PathLike) and os.fspath(store):
         return Path(store).expanduser().absolute()
