@@ -20,7 +20,8 @@ class Provider(NamedTuple):
     def print_figures(self, client: object) -> None:
         stats = rehit.stats(client)
         source = "Simulated" if self.url else "From the provider's usage"
-        money = "cost unknown" if stats.cost is None else f"cost ${stats.cost:.4f}, rehit saved ${stats.saved or 0:.4f}"
+        saving = f"rehit saved ${stats.saved:.4f}" if stats.saved else "no further saving over the prompts as written"
+        money = "cost unknown" if stats.cost is None else f"cost ${stats.cost:.4f}, {saving}"
         print(f"\n{source}: {stats.requests} requests, hit rate {stats.hit_rate or 0:.0%}, {money}")
 
 

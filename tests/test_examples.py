@@ -29,7 +29,7 @@ def run(name, home, *arguments):
 def test_example_hits_the_simulated_cache_and_leaves_no_file(name, shows, requests, least_hit_rate, tmp_path):
     done = run(name, tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    assert shows in done.stdout
+    assert shows in done.stdout and "$0.0000" not in done.stdout
     hit_rate = re.search(rf"^Simulated: {requests} requests, hit rate (\d+)%", done.stdout, re.MULTILINE)
     assert int(hit_rate[1]) >= least_hit_rate
     assert not list(tmp_path.iterdir())

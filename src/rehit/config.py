@@ -241,6 +241,8 @@ def _table_of(text: str) -> dict[str, Any]:
 
 
 def _upstream(table: dict[str, Any]) -> Upstream:
+    if unknown := [key for key in table if key not in Upstream.__struct_fields__]:
+        raise UserError(f"unknown field `{unknown[0]}`")
     profile = table.get("profile", "")
     if profile not in get_args(Profile):
         raise UserError(f"the profile must be {_one_of(Profile)}, not {profile!r}")

@@ -74,6 +74,7 @@ def test_variables_hold_lists_and_switches(monkeypatch):
         ("port = ", "rehit.toml: .*line 1|rehit.toml: .*end of document"),
         ('slot = ["regex:("]', "rehit.toml: slot: "),
         ('[[upstream]]\nprofile = "openai"\nalias = 1', "unknown field `alias`"),
+        ('[[upstream]]\nprofil = "openai"', "unknown field `profil`"),
         ('[[upstream]]\nprofile = "openai"\nscope = "team"', "scope must be"),
         ('upstream = "v1:openai"', "cannot be a mount"),
         ('upstream = ["openai", "openai"]', "two upstreams are named 'openai'"),
@@ -134,3 +135,8 @@ def test_port_in_use_is_named():
 def test_every_setting_is_documented():
     manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text(encoding="utf-8")
     assert [key for key in KEYS if f"| `{key}` |" not in manual] == []
+
+
+def test_help_does_not_show_a_switch_as_taking_a_value():
+    shown = subprocess.check_output([sys.executable, "-m", "rehit", "serve", "--help"], encoding="utf-8", timeout=60)
+    assert "--quiet" in shown and "<bool>" not in shown

@@ -150,3 +150,8 @@ def test_time_range_applies_and_an_earlier_reply_still_shows_the_expiry(home):
     write(home / CLAUDE / "a.jsonl", claude(0, 0, 5000), claude(900, 0, 5000), claude(950, 5000, 0))
     client = only_client("--since", stamp(100), "--until", stamp(920))
     assert (client["requests"], client["expiries"]) == (1, 1)
+
+
+def test_newcomer_without_transcripts_learns_that_they_were_looked_for():
+    sought, skipped = (CliRunner().invoke(app, ["report", *flags]).output for flags in ([], ["--no-transcripts"]))
+    assert "No transcripts" in sought and "No transcripts" not in skipped

@@ -1,7 +1,7 @@
 """The command line. Each command is a module that parses, calls and prints."""
 
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -39,9 +39,20 @@ def _rehit(
     """Make LLM prompt caches hit, without changing what the model is told."""
 
 
+def _unlabel_switches(command: Any) -> None:
+    """Typer's help puts `<bool>` after a switch, as if it took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for each in getattr(command, "commands", {}).values():
+        _unlabel_switches(each)
+
+
 def main() -> NoReturn:
+    command = typer.main.get_command(app)
+    _unlabel_switches(command)
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="rehit", standalone_mode=False))
+        sys.exit(command(sys.argv[1:] or ["--help"], prog_name="rehit", standalone_mode=False))
     except UserError as error:
         _fail(str(error), 2)
     except typer.TyperException as error:

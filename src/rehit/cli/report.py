@@ -58,6 +58,8 @@ def report(
     if not summary.requests:
         place = printable(" or ".join(map(str, folders))) + (" in that time range" if since or until else "")
         typer.echo(f"No requests are recorded in {place}. `rehit serve` records them.", err=as_json)
+        if not sessions and agents.wants_usual(context, settings):
+            typer.echo("No transcripts of Claude Code or Pi were found; --transcripts names a folder.", err=as_json)
     if as_json:
         print(
             json.dumps(
