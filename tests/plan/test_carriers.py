@@ -269,3 +269,13 @@ def test_one_shot_responses_calls_that_may_be_stored_say_what_would_help():
     for number in range(4):
         last = rig.send(request_in("responses", f"{RULES}\nTicket: {number}", ["Classify."], store=True))
     assert (words(last.turns), last.record.restraint) == ("Classify.", "may-be-stored")
+
+
+def test_a_system_message_that_rehit_has_carried_does_not_hold_the_clock_back():
+    rig, turns = Rig(), [user("Hello"), assistant("Hello"), {"role": "system", "content": "Be brief."}]
+    for turn in range(4):
+        turns.append(user(f"Question {turn}"))
+        last = rig.send(claude(*turns, system=clocked(rig)))
+        turns.append(assistant(prose(f"answer {turn}", 5)))
+    assert "carried-system" in last.record.changes
+    assert "Current time" in words(last.turns[-1])

@@ -160,3 +160,25 @@ def test_deeply_nested_reply_has_unknown_usage():
 @pytest.mark.parametrize("wire", [*STREAMS, None])
 def test_our_errors_put_the_message_where_every_sdk_looks(wire):
     assert json.loads(error_body(wire, 413, 'too "large"'))["error"]["message"] == 'too "large"'
+
+
+def test_zeros_in_a_later_event_do_not_erase_the_prompts_counts():
+    start = {"message": {"usage": {"input_tokens": 100, "cache_read_input_tokens": 900, "output_tokens": 1}}}
+    delta = {"usage": {"input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 7}}
+    watcher = Watcher("anthropic", "text/event-stream")
+    watcher.feed(b"".join(b"data: %b\n\n" % json.dumps(event).encode() for event in (start, delta)))
+    assert watcher.usage == Usage(1000, 900, output_tokens=7)
+
+
+@pytest.mark.parametrize(
+    ("wire", "reply"),
+    [
+        ("responses", {"usage": {"input_tokens": 10, "input_tokens_details": {"cached_tokens": 900}}}),
+        ("gemini", {"usageMetadata": {"promptTokenCount": 10, "cachedContentTokenCount": 900}}),
+    ],
+)
+def test_reads_that_a_gateway_leaves_out_of_the_total_are_added(wire, reply):
+    watcher = Watcher(wire, "application/json")
+    watcher.feed(json.dumps(reply).encode())
+    watcher.close()
+    assert watcher.usage == Usage(910, 900)

@@ -60,9 +60,8 @@ def arrange(job: Job, rules: CacheRules, sighting: Sighting, lead: Lead) -> Choi
     may_use_input = not prompt.stored or (family.resends_history and not family.refers_to_history)
     in_instructions = bool(prompt.system) and prompt.system[0].path == INSTRUCTIONS
     uses_tag = any(text.holds_tag for text in prompt.system)
-    sealed = bool(sighting.gaps) and (
-        any(map(attrgetter("holds_tag"), prompt.turns)) or (uses_tag and not _keeps_tag_in_order(sighting))
-    )
+    may_be_forged = not job.tags_are_ours and any(map(attrgetter("holds_tag"), prompt.turns))
+    sealed = bool(sighting.gaps) and (may_be_forged or (uses_tag and not _keeps_tag_in_order(sighting)))
     has_seats = sighting.gaps and may_use_input and not sealed
     seats = find_seats(prompt, rules, words_are_shared=lead.is_in_newest) if has_seats else Seats()
 

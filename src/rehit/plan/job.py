@@ -35,6 +35,8 @@ class Job:
     unused_draft: Draft | None = None
     repairs: tuple[Edit, ...] = ()
     """Edits that made `body` of a request that would have been refused. No fallback undoes them."""
+    tags_are_ours: bool = False
+    """The repairs wrote every tag of ours that the turns hold."""
     lane: int = field(init=False)
     """Stands for the scope, format and model. All that is learned is keyed by it."""
     tools_digest: int = field(init=False)

@@ -66,7 +66,9 @@ def carry_system_turns(job: Job) -> Job:
             draft.make(Remove(("messages", index), message))
         else:
             draft.put(("messages", index, "role"), "user")
-    return Job(draft.encode(), job.headers, job.reread(draft), job.rules, job.scope, job.now, repairs=(*draft.edits,))
+    repaired = Job(draft.encode(), job.headers, job.reread(draft), job.rules, job.scope, job.now)
+    repaired.repairs, repaired.tags_are_ours = (*draft.edits,), not any(turn.holds_tag for turn in turns)
+    return repaired
 
 
 def _role(turn: Turn) -> Role:

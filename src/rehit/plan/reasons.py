@@ -73,7 +73,7 @@ MEANINGS: dict[str, str] = {
     Restraint.NO_CACHE: "this model has no prompt cache",
     Restraint.TOO_SHORT: "the prompt is below the model's minimum for caching",
     Restraint.CLAUDE_CODE: "Claude Code's text is left unchanged",
-    Restraint.BOUND_REASONING: "this model binds reasoning to the text before it; --rewrite-signed would move text",
+    Restraint.BOUND_REASONING: "this model binds reasoning to its text, or is unknown and may; see --rewrite-signed",
     Restraint.SIGNED_UNSEEN: "a signed conversation that began elsewhere gets markers only",
     Restraint.SHARE_BOUND: "not shared, because this model binds reasoning to the text before it; add --rewrite-signed",
     Restraint.SHARE_LATE: "not shared, because this signed conversation began without sharing",

@@ -65,6 +65,10 @@ def _chat(counts: Json) -> Usage | None:
         or _count(counts, "cache_creation_input_tokens")
     )
     long = _long_writes(details) or _count(details, "cache_creation_token_details", "ephemeral_1h_input_tokens")
+    return _whole(prompt, read, written, long, output)
+
+
+def _whole(prompt: int, read: int, written: int, long: int, output: int) -> Usage:
     if read + written > prompt:  # Some gateways leave Claude's writes, or its reads too, out of the total.
         prompt += written + (read if read > prompt else 0)
     return Usage(prompt, read, written, min(long, written), output)
@@ -75,8 +79,7 @@ def _responses(counts: Json) -> Usage | None:
         return None
     details = counts.get("input_tokens_details")
     read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
-    long = min(_long_writes(details), written)
-    return Usage(_count(counts, "input_tokens"), read, written, long, _count(counts, "output_tokens"))
+    return _whole(_count(counts, "input_tokens"), read, written, _long_writes(details), _count(counts, "output_tokens"))
 
 
 def _long_writes(details: Json) -> int:
@@ -87,7 +90,7 @@ def _gemini(counts: Json) -> Usage | None:
     if not _is_count(counts.get("promptTokenCount")):
         return None
     output = _count(counts, "candidatesTokenCount") + _count(counts, "thoughtsTokenCount")
-    return Usage(_count(counts, "promptTokenCount"), _count(counts, "cachedContentTokenCount"), 0, 0, output)
+    return _whole(_count(counts, "promptTokenCount"), _count(counts, "cachedContentTokenCount"), 0, 0, output)
 
 
 _READERS = {"anthropic": _anthropic, "chat": _chat, "responses": _responses, "gemini": _gemini}

@@ -44,8 +44,13 @@ class Watcher:
                 continue
             counts, signed = _READERS[self._wire](event)
             self.signed |= signed
-            if isinstance(counts, dict):  # Counts in a stream are cumulative: overwrite, never add.
-                self._counts.update((name, count) for name, count in counts.items() if count is not None)
+            if isinstance(counts, dict):
+                self._take(counts)
+
+    def _take(self, counts: dict[str, Json]) -> None:
+        """Counts in a stream are cumulative: overwrite, never add. Some gateways fill an event with zeros."""
+        is_blank = self._counts and not (usage_of(self._wire, counts) or Usage()).input_tokens
+        self._counts.update((name, count) for name, count in counts.items() if count or (count == 0 and not is_blank))
 
 
 def _is_signed_block(block: Json) -> bool:

@@ -16,6 +16,8 @@ _LINE = re.compile(r"[^\n\x1e]+")
 _SHORT = 600
 """Characters. Longer prose is a document, and the lists and dates inside it are not taken out."""
 _HEADING_REACH = 4
+_MOST_LINES = 4000
+"""Judging more would hold up other requests, and what has not been judged stays privileged."""
 LISTED_RULES = "rules"
 UNANNOUNCED = frozenset(("prose", LISTED_RULES, Line.ITEM.value, Line.LABELLED.value))
 """Names of the parts that no tag or heading shows to be data."""
@@ -97,6 +99,8 @@ def _stands_alone(text: str, block: Span, span: Span) -> bool:
 
 
 def _lines(text: str, span: Span, now: float) -> list[Part]:
+    if text.count("\n", *span) > _MOST_LINES:
+        return [Part(*span, Form.PROSE, "prose")]
     lines = list(_LINE.finditer(text, *span))
     heading = _heading_above(text, span[0])
     parts: list[Part] = []
