@@ -95,3 +95,10 @@ def test_a_slot_that_has_just_been_learned_is_not_taken_for_changed_instructions
     world, ids = World(), iter(range(7001, 7100))
     causes = [each.miss_cause for each in converse(world, 4, lambda: f"Run: {next(ids)}\n{instructions()}")]
     assert causes == ["", "live-state", "", ""]
+
+
+def test_a_short_request_is_compared_with_a_longer_one_that_has_a_marker_at_its_end():
+    world, turns = World(mode="observe"), [user("Hello"), assistant("Hello"), user(text("Well?", cache_control=MARK))]
+    world.send(*claude(*turns, system=instructions()), "key")
+    world.send(*claude(user(text("Good day", cache_control=MARK)), system=instructions()), "key")
+    assert world.records[-1].miss_cause == "no-marker"

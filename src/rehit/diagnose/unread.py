@@ -49,7 +49,7 @@ def unmarked(pair: Pair, read: int, end: int, found: Break | None) -> Break:
     """`found` is where the text that differs begins, if that is known."""
     prefixes, rules = pair.later.prefixes, pair.later.rules
     position = _position_of(pair, end)
-    marked = max((prefixes.through(at) for at in pair.earlier.marking.explicit), default=0)
+    marked = max(map(pair.earlier.prefixes.through, pair.earlier.marking.explicit), default=0)
     if 0 < marked < rules.min_tokens and not entries_of(pair.earlier):
         return too_short(pair, marked)
     if found and prefixes.through(position) > end:

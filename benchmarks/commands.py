@@ -1,6 +1,6 @@
 """Time and memory of each command on small and large input, and what metrics add to a request.
 
-    python -m benchmarks.dashboard [--rows N] [--log FILE] [--runs N]
+    python -m benchmarks.commands [--rows N] [--log FILE] [--runs N]
 
 Each figure is of a whole process, at its fastest run. The large log is generated unless --log names one.
 """
