@@ -25,7 +25,7 @@ from rehit.prompt import Head, Record, Usage
 from rehit.proxy.metrics import Metrics
 from rehit.replay.log import Entry, writing_log
 from rehit.store.ledger import Ledger
-from rehit.store.ledger_schema import INSERT, LEDGER_FILE, row_of
+from rehit.store.ledger_schema import LEDGER_FILE, insert, row_of
 
 _DAYS = 30
 _SMALL_ROWS = 1000
@@ -74,7 +74,9 @@ def fill(folder: Path, count: int) -> None:
     Ledger(folder).close()
     with closing(sqlite3.connect(folder / LEDGER_FILE)) as connection, connection:
         connection.execute("PRAGMA cache_size = -200000")
-        connection.executemany(INSERT, map(row_of, records(count)))
+        rows = map(row_of, records(count))
+        while batch := list(islice(rows, 10_000)):
+            insert(connection, batch)
 
 
 def write_log(path: Path, requests: int, size: int) -> Path:

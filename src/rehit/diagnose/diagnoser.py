@@ -23,11 +23,11 @@ _UNTIMELY = (Cause.EXPIRED, Cause.PARALLEL, Cause.TOO_SHORT, Cause.LOOK_BACK)
 
 
 class Diagnoser:
-    def __init__(self, cache: ProviderCache, is_warm_up: Callable[[bytes], bool], capacity: int = 12_000_000) -> None:
+    def __init__(self, cache: ProviderCache, is_warm_up: Callable[[bytes], bool], capacity: int = 6_000_000) -> None:
         """Its owner serves each request to `cache` after diagnosing it. `capacity` is in bytes, roughly."""
         self._cache, self._is_warm_up = cache, is_warm_up
         self._history, self._tools = History(capacity), Tools()
-        self._bodies: Recent[int, bytes] = Recent(capacity // 4, len)
+        self._bodies: Recent[int, bytes] = Recent(capacity // 2, len)
         self._reports_reads: Recent[tuple[str, str], bool] = Recent(1000)
         self._count = 0
 
@@ -49,6 +49,8 @@ class Diagnoser:
                 misses = max(misses, self._misses_in_opening(sent, body), key=_total)
         if has_new_head:
             self._tools.learn(prefixes, body)
+        elif match and (system := match.sent.prefixes.prompt.system) == prefixes.prompt.system:
+            prefixes.prompt, sent.shares_text = structs.replace(prefixes.prompt, system=system), True
         self._history.add(sent, has_new_head=has_new_head)
         self._bodies.put(sent.number, body)
         return misses

@@ -1,5 +1,6 @@
 """Recent requests, and which of them a new one should have read. No session id is needed."""
 
+import sys
 from collections.abc import Iterator
 from heapq import nsmallest
 from itertools import islice
@@ -188,4 +189,5 @@ def _shared_tokens(earlier: Sent, later: Sent) -> int:
 
 def _weight(sent: Sent) -> int:
     prefixes = sent.prefixes
-    return 2000 + _BYTES_A_BLOCK * len(prefixes.blocks) + sum([len(each.text) for each in prefixes.prompt.system])
+    text = 0 if sent.shares_text else sum([sys.getsizeof(each.text) for each in prefixes.prompt.system])
+    return 3000 + _BYTES_A_BLOCK * len(prefixes.blocks) + text

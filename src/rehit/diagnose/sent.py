@@ -22,6 +22,8 @@ class Sent(Struct, gc=False):
     """As billed, where there is a bill."""
     passing: int = 0
     """Estimated tokens at its end that were not meant to be read again, since rehit carried a value there."""
+    shares_text: bool = False
+    """It holds an earlier request's copy of its system prompt."""
     number: int = 0
     """Its place in the order of diagnosis, from 1."""
 

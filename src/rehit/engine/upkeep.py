@@ -133,7 +133,7 @@ class Schedule:
         """The longer prefix goes first. The queue holds no request, so one that is dropped is freed at once."""
         kept.ticket = next(self._order)
         heapq.heappush(self._queue, (kept.due, -kept.tokens, kept.ticket, kept.upkeep.key))
-        if len(self._queue) > 4 * MOST_KEPT:
+        if len(self._queue) > 2 * MOST_KEPT:
             self._queue = sorted(item for item in self._queue if self._holder(item))
 
     def _holder(self, item: tuple[float, int, int, int]) -> Kept | None:

@@ -9,7 +9,7 @@ from rehit.plan.layout import Layout, Place
 from rehit.plan.memory import Memory
 from rehit.prompt import Usage
 
-_ENTRIES = 60_000
+_ENTRIES = 30_000
 _NOMINAL_PRICE = 3e-6
 """USD a token, for a model whose price is unknown or not looked up yet."""
 _FAR_AHEAD = 64

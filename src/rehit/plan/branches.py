@@ -17,7 +17,7 @@ _MOST_SPLITS = 3
 
 class Branches:
     def __init__(self, memory: Memory) -> None:
-        self._seen = memory.map("lines", 100_000, bool)
+        self._seen = memory.map("lines", 40_000, bool)
         self._forks = memory.map("forks", 4_000, bool)
         self._offsets: Recent[int, tuple[int, list[int]]] = Recent(4_000)
         self._last_fork = memory.map("last fork", 4_000, int)

@@ -51,7 +51,7 @@ class Chain:
 
 class Conversations:
     def __init__(self) -> None:
-        self._visits: Recent[int, list[Visit]] = Recent(12_000)
+        self._visits: Recent[int, list[Visit]] = Recent(8_000)
 
     def earlier(self, chain: Chain) -> list[Visit]:
         """Return the requests that this one may follow, newest first. There are several if they opened alike."""

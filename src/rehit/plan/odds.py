@@ -8,7 +8,7 @@ from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 
 _MEMORY = 400
-_MOST_OFFERS = 30_000
+_MOST_OFFERS = 12_000
 
 
 def break_even(rules: CacheRules) -> float:

@@ -9,7 +9,7 @@ from rehit.plan.gaps import STEPS, Gaps, Returns
 from rehit.providers.rules import CacheRules
 from rehit.recent import Recent
 
-_MOST_WAITING = 20_000
+_MOST_WAITING = 12_000
 _PAUSES_FOR_LONG = 2
 _BURDEN_STEP = 1.4
 _BORROWED = 0.3

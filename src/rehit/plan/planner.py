@@ -70,7 +70,7 @@ class Planner:
         self._orderer = Orderer(memory)
         self._branches = Branches(memory)
         self._leads = Leads(memory)
-        self._attempts: Recent[int, Attempt] = Recent(4_000)
+        self._attempts: Recent[int, Attempt] = Recent(2_000)
         self._seed = randbits(64)
         self.accounts = Accounts(memory)
         self._bettor = Bettor(self.accounts, memory)

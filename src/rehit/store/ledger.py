@@ -12,7 +12,7 @@ from rehit.prompt import Record
 from rehit.steps import StoreError
 from rehit.store.database import Database
 from rehit.store.forks import watch_forks
-from rehit.store.ledger_schema import INSERT, LEDGER_FILE, MIGRATIONS, Row, row_of
+from rehit.store.ledger_schema import LEDGER_FILE, MIGRATIONS, Row, insert, row_of
 
 log = logging.getLogger("rehit")
 
@@ -115,7 +115,7 @@ class Ledger:
         rows = [self._queue.popleft() for _ in range(min(len(self._queue), _BATCH))]
 
         def work(connection: sqlite3.Connection) -> None:
-            connection.executemany(INSERT, rows)
+            insert(connection, rows)
             self._prune(connection)
 
         try:

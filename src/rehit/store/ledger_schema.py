@@ -1,5 +1,10 @@
 """The ledger's table, and how a `Record` becomes a row of it. docs/ledger.md describes each column."""
 
+import sqlite3
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+
 from msgspec.structs import astuple
 
 from rehit.prompt import Record, Usage
@@ -98,12 +103,27 @@ _COLUMNS = (
     "verdict",
 )
 _UNKNOWN = (None,) * (len(Usage.__struct_fields__) + len(_COSTS) + len(_HEAD))
+_MOST_ROWS = 64
 _LONGEST_NAME = 512
 _MOST_TOKENS = 1 << 40
 
-INSERT = f"INSERT INTO requests ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
-
 Row = tuple[str | float | None, ...]
+
+
+def insert(connection: sqlite3.Connection, rows: Sequence[Row]) -> None:
+    """Many rows go in one statement. After each statement this thread waits for a busy event loop to let it run."""
+    most = min(connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(_COLUMNS), _MOST_ROWS)
+    start = 0
+    while start < len(rows):
+        count = 1 << (min(len(rows) - start, most).bit_length() - 1)  # Few sizes, so that each stays compiled.
+        connection.execute(_statement(count), list(chain.from_iterable(rows[start : start + count])))
+        start += count
+
+
+@cache
+def _statement(rows: int) -> str:
+    values = f"({', '.join('?' * len(_COLUMNS))})"
+    return f"INSERT INTO requests ({', '.join(_COLUMNS)}) VALUES {', '.join([values] * rows)}"
 
 
 def row_of(record: Record) -> Row:
