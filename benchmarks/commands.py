@@ -38,8 +38,8 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 """
 
 
-def records(count: int) -> Iterator[Record]:
-    """A month of 5 models, 20 scopes, 40 families and 10 labels, in which one request in ten misses."""
+def records(count: int, scopes: int = 20) -> Iterator[Record]:
+    """A month of 5 models, 40 families and 10 labels, in which one request in ten misses. Scopes share every head."""
     random, start, causes = Random(0), time.time() - _DAYS * 86400, list(Cause)
     for index in range(count):
         chat = index // 100 * 10 + index % 10
@@ -54,7 +54,7 @@ def records(count: int) -> Iterator[Record]:
             profile="anthropic",
             wire="anthropic",
             model=f"claude-sonnet-4-{chat % 40 % 5}",
-            scope=f"{chat // 40 % 20:08x}" * 2,
+            scope=f"{chat // 40 % scopes:08x}" * 2,
             label=f"app-{chat % 40 // 4}",
             head=Head(f"{chat % 40:08x}" * 2, moment + 300, written, written * 3e-6),
             family=f"{chat % 40:08x}" * 2,
@@ -70,11 +70,11 @@ def records(count: int) -> Iterator[Record]:
         )
 
 
-def fill(folder: Path, count: int) -> None:
+def fill(folder: Path, count: int, scopes: int = 20) -> None:
     Ledger(folder).close()
     with closing(sqlite3.connect(folder / LEDGER_FILE)) as connection, connection:
         connection.execute("PRAGMA cache_size = -200000")
-        rows = map(row_of, records(count))
+        rows = map(row_of, records(count, scopes))
         while batch := list(islice(rows, 10_000)):
             insert(connection, batch)
 
@@ -107,6 +107,8 @@ def commands(folder: Path, rows: int, large_log: Path | None) -> Iterator[tuple[
         yield "report --html", given, ["rehit", "report", "--data-dir", data, "--html", folder / "page.html"]
         yield "live page, all time", given, ["rehit.dashboard", "html", data, "", ""]
         yield "live page, 24h", given, ["rehit.dashboard", "html", data, "24h", ""]
+    fill(folder / "one scope", rows, scopes=1)
+    yield "report", f"{rows:,} rows of one scope", ["rehit", "report", "--data-dir", folder / "one scope"]
 
 
 def measure(arguments: list[str | Path], home: Path) -> tuple[float, float]:

@@ -4,12 +4,12 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from rehit.plan.reasons import MEANINGS, Restraint
+from rehit.report.groups import Group, read_groups
 from rehit.report.losses import Loss, read_losses
 from rehit.report.money import known_sum
 from rehit.report.reading import reading
@@ -100,38 +100,6 @@ class Summary(Totals, frozen=True, kw_only=True):
     """The figures that do not come from a provider's usage."""
 
 
-class _Group(NamedTuple):
-    kind: str
-    model: str
-    changes: str
-    restraint: str
-    verdict: str
-    status: int
-    requests: int
-    with_usage: int
-    priced: int
-    input_tokens: float
-    cache_read_tokens: float
-    cache_write_tokens: float
-    output_tokens: float
-    cost: float | None
-    input_cost: float | None
-    direct_input_cost: float | None
-    saved: float | None
-    pings_saved: float
-    pings_would_save: float
-
-
-# The order of the grouping is that of the index `requests_by_outcome`.
-_GROUPS = """
-    SELECT kind, model, changes, restraint, verdict, status, count(*), count(input_tokens), count(cost),
-        total(input_tokens), total(cache_read_tokens), total(cache_write_tokens), total(output_tokens),
-        sum(cost), sum(input_cost), sum(direct_input_cost), sum(direct_input_cost - input_cost),
-        total(pings_saved), total(pings_would_save)
-    FROM requests GROUP BY kind, model, changes, restraint, verdict, status
-"""
-
-
 def summarise(*data_dirs: Path, window: Window = ALL_TIME) -> Summary:
     """A folder without a ledger has seen no requests. Raises `UserError` for a ledger that cannot be read."""
     with reading(data_dirs, window) as ledger:
@@ -139,8 +107,8 @@ def summarise(*data_dirs: Path, window: Window = ALL_TIME) -> Summary:
 
 
 def _summary_of(ledger: sqlite3.Connection) -> Summary:
-    groups = [_Group(*row) for row in ledger.execute(_GROUPS)]
-    scopes, causes = read_scopes(ledger), read_losses(ledger)
+    groups = read_groups(ledger)
+    scopes, causes = read_scopes(ledger, groups), read_losses(ledger)
     asked = _callers(groups)
     return Summary(
         **asdict(_totals(groups)),
@@ -159,11 +127,11 @@ def _summary_of(ledger: sqlite3.Connection) -> Summary:
     )
 
 
-def _callers(groups: Iterable[_Group]) -> list[_Group]:
+def _callers(groups: Iterable[Group]) -> list[Group]:
     return [group for group in groups if group.kind == "request"]
 
 
-def _spending(groups: Sequence[_Group]) -> list[Spending]:
+def _spending(groups: Sequence[Group]) -> list[Spending]:
     kinds = sorted({group.kind for group in groups} - {"request"})
     by_kind = {kind: [group for group in groups if group.kind == kind] for kind in kinds}
     return [
@@ -172,7 +140,7 @@ def _spending(groups: Sequence[_Group]) -> list[Spending]:
     ]
 
 
-def _pinging(groups: Sequence[_Group]) -> Pinging:
+def _pinging(groups: Sequence[Group]) -> Pinging:
     pings = [group for group in groups if group.kind == "ping"]
     saved = known_sum([*(group.pings_saved for group in groups), *(group.saved for group in pings)])
     would_save = known_sum([group.pings_would_save for group in groups])
@@ -181,14 +149,14 @@ def _pinging(groups: Sequence[_Group]) -> Pinging:
     )
 
 
-def _sampled(groups: Sequence[_Group]) -> Sampled:
+def _sampled(groups: Sequence[Group]) -> Sampled:
     def count(*verdicts: str) -> int:
         return sum(group.requests for group in groups if group.verdict in verdicts)
 
     return Sampled(count("original-right", "original-wrong"), count("original-right"), count("rewritten-right"))
 
 
-def _totals(everything: Sequence[_Group]) -> Totals:
+def _totals(everything: Sequence[Group]) -> Totals:
     """Counts are of callers' requests. Money includes rehit's own spending."""
     groups = _callers(everything)
     input_tokens = int(sum(group.input_tokens for group in groups))
@@ -213,7 +181,7 @@ def _totals(everything: Sequence[_Group]) -> Totals:
     )
 
 
-def _by_model(groups: Iterable[_Group]) -> list[ModelTotals]:
+def _by_model(groups: Iterable[Group]) -> list[ModelTotals]:
     by_model = defaultdict(list)
     for group in groups:
         by_model[group.model].append(group)

@@ -1,12 +1,14 @@
 """What it costs that several scopes each write the same tools and system prompt."""
 
+import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from rehit.report.groups import Group
 from rehit.report.money import known_sum
 
 
@@ -31,46 +33,47 @@ class _Duplicate(NamedTuple):
     cost: float | None
 
 
-_SCOPES = """
-    SELECT scope, max(scope_name), upstream, sum(kind = 'request'), total(input_tokens * (kind = 'request')),
-        total(cache_read_tokens * (kind = 'request')), sum(cost)
-    FROM requests GROUP BY scope, upstream ORDER BY sum(cost) DESC, count(*) DESC
-"""
 _SHARED_HEADS = "SELECT head FROM requests WHERE head IS NOT NULL GROUP BY head HAVING min(scope) < max(scope)"
 # A cache entry is readable once the response starts. The ledger knows only its end, which errs on the low side.
 # The plus keeps SQLite to the order of time, in which the rows lie, so that nothing is sorted.
-_USES = f"""
+_USES = """
     SELECT profile || head, scope, time, time + coalesce(duration, 0), head_expires, head_written_tokens, head_cost
-    FROM requests WHERE +head IN ({_SHARED_HEADS}) ORDER BY time
+    FROM requests WHERE +head IN (SELECT value FROM json_each(?)) ORDER BY time
 """
 
 
-def read_scopes(connection: sqlite3.Connection) -> list[ScopeTotals]:
+def read_scopes(connection: sqlite3.Connection, groups: Iterable[Group]) -> list[ScopeTotals]:
     """Return the totals of each scope, dearest first."""
-    duplicates = defaultdict(list)
-    if connection.execute(_SHARED_HEADS).fetchone():
-        for scope, duplicate in _duplicates(connection):
+    by_scope, duplicates = defaultdict(list), defaultdict(list)
+    for group in groups:
+        by_scope[group.scope, group.upstream].append(group)
+    if len(by_scope) > 1 and (heads := [head for (head,) in connection.execute(_SHARED_HEADS)]):
+        for scope, duplicate in _duplicates(connection, heads):
             duplicates[scope].append(duplicate)
-    return [
-        ScopeTotals(
-            scope=scope,
-            name=name,
-            upstream=upstream,
-            requests=requests,
-            input_tokens=int(tokens),
-            hit_rate=read / tokens if tokens else None,
-            cost=cost,
-            duplicate_writes=len(duplicates[scope]),
-            duplicate_tokens=sum(each.tokens for each in duplicates[scope]),
-            duplicate_cost=known_sum(each.cost for each in duplicates[scope]),
-        )
-        for scope, name, upstream, requests, tokens, read, cost in connection.execute(_SCOPES)
-    ]
+    totals = [_totals(own, duplicates[scope]) for (scope, _), own in by_scope.items()]
+    return sorted(totals, key=lambda each: (-(each.cost or 0), -each.requests))
 
 
-def _duplicates(connection: sqlite3.Connection) -> Iterator[tuple[str, _Duplicate]]:
+def _totals(groups: Sequence[Group], duplicates: Sequence[_Duplicate]) -> ScopeTotals:
+    asked = [group for group in groups if group.kind == "request"]
+    tokens = sum(group.input_tokens for group in asked)
+    return ScopeTotals(
+        scope=groups[0].scope,
+        name=max(group.scope_name for group in groups),
+        upstream=groups[0].upstream,
+        requests=sum(group.requests for group in asked),
+        input_tokens=int(tokens),
+        hit_rate=sum(group.cache_read_tokens for group in asked) / tokens if tokens else None,
+        cost=known_sum(group.cost for group in groups),
+        duplicate_writes=len(duplicates),
+        duplicate_tokens=sum(each.tokens for each in duplicates),
+        duplicate_cost=known_sum(each.cost for each in duplicates),
+    )
+
+
+def _duplicates(connection: sqlite3.Connection, heads: Sequence[str]) -> Iterator[tuple[str, _Duplicate]]:
     holders: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
-    for head, scope, time, readable, expires, written, cost in connection.execute(_USES):
+    for head, scope, time, readable, expires, written, cost in connection.execute(_USES, [json.dumps(heads)]):
         held = holders[head]
         if written:
             held = holders[head] = {holder: span for holder, span in held.items() if time < span[1]}

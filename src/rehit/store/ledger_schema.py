@@ -68,12 +68,9 @@ MIGRATIONS = (
         )""",
         # It holds all that a report sums, in the order a report groups by, so that a report needs no sort.
         """CREATE INDEX requests_by_outcome ON requests (
-            kind, model, changes, restraint, verdict, status, time,
+            scope, upstream, scope_name, kind, model, changes, restraint, verdict, status, time,
             input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, cost, input_cost, direct_input_cost,
             pings_saved, pings_would_save
-        )""",
-        """CREATE INDEX requests_by_scope ON requests (
-            scope, upstream, scope_name, kind, input_tokens, cache_read_tokens, cost
         )""",
         """CREATE INDEX requests_by_arm ON requests (arm, trial_conversation, time, kind, input_cost, uncached_cost)
             WHERE arm != ''""",
