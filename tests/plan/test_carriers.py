@@ -190,7 +190,14 @@ def test_a_users_details_beside_a_clock_move_at_first_sight(wire):
 
 
 @pytest.mark.parametrize(
-    "fixed", ["Opening hours: 9 to 5\nCurrency: EUR", "User: Where is it?\nAssistant: In Leeds.", "User name: Ada"]
+    "fixed",
+    [
+        "Opening hours: 9 to 5\nCurrency: EUR",
+        "User: Where is it?\nAssistant: In Leeds.",
+        "User name: Ada",
+        "## Memory\n- Save each new fact with the tool.",
+        "# Profile\n- Role: librarian",
+    ],
 )
 def test_fixed_data_and_prompts_without_a_clock_get_no_guess(fixed):
     rig = Rig()
@@ -279,3 +286,11 @@ def test_a_system_message_that_rehit_has_carried_does_not_hold_the_clock_back():
         turns.append(assistant(prose(f"answer {turn}", 5)))
     assert "carried-system" in last.record.changes
     assert "Current time" in words(last.turns[-1])
+
+
+def test_a_list_beside_a_users_name_is_not_taken_for_the_users_own():
+    rig = Rig()
+    system = f"Current time: {rig.clock}\nCustomer: Ada\n- Greet by name.\n- Sign off warmly.\n\n{RULES}"
+    sent = rig.send(request_in("gemini", system, ["Hello"]))
+    assert "Customer: Ada" in sent.user_text
+    assert "- Greet by name.\n- Sign off warmly." in sent.system

@@ -9,10 +9,10 @@ from rehit.plan.text.wording import Line
 
 _LONGEST = 1200
 _LINE = re.compile(r"[^\n\x1e]+")
+# "Memory", "Summary" and "Profile" alone also head instructions, or describe the assistant.
 _ONE_USERS = re.compile(
-    r"memor(?:y|ies)|\brecall|you remember|profile|summary|기억|프로필|요약|사용자|고객 ?정보|記憶|记忆"
-    r"|(?:user|customer|member|session)(?:'s)?[ _-]?(?:info|detail|data|context|state|preference)"
-    r"|about the (?:user|customer)",
+    r"memories|you remember|about the (?:user|customer)|^\W*기억\W*$|(?:사용자|고객) ?(?:정보|프로필|기억)"
+    r"|(?:user|customer|member|session)(?:'s)?[ _-]?(?:profile|memory|info|detail|data|state|preference)",
     re.IGNORECASE,
 )
 _OWN_LABEL = re.compile(
@@ -40,15 +40,16 @@ def _is_plain_data(words: str) -> bool:
 
 
 def _sections(text: str) -> list[Span]:
-    """Return each run of data lines that has such a heading, or such a label on one of its lines."""
-    spans, start, end, is_personal = [], 0, 0, False
+    """Return each list under such a heading, and each run of `Label: value` lines that has such a label."""
+    spans, start, end, is_announced, is_personal = [], 0, 0, False, False
     for line in _LINE.finditer(text):
         kind = wording.line_kind(line[0])
-        if kind not in (Line.ITEM, Line.LABELLED) or (end and text.count("\n", end, line.start()) != 1):
-            spans += [(start, end)] if is_personal and end > start else []
+        is_data = (kind is Line.ITEM and is_announced) or wording.line_kind(line[0].lstrip("-* ")) is Line.LABELLED
+        if not is_data or (end and text.count("\n", end, line.start()) != 1):
+            spans += [(start, end)] if is_personal and end else []
             start = end = 0
-            is_personal = kind is Line.HEADING and _names_one_users(line[0])
-        if kind in (Line.ITEM, Line.LABELLED):
+            is_announced = is_personal = kind is Line.HEADING and _names_one_users(line[0])
+        if is_data and kind is not Line.HEADING:
             start, end = (start if end else line.start()), line.end()
             is_personal |= len(line[0]) <= _LONGEST_LABELLED and _OWN_LABEL.match(line[0]) is not None
-    return spans + ([(start, end)] if is_personal and end > start else [])
+    return spans + ([(start, end)] if is_personal and end else [])

@@ -12,6 +12,7 @@ from rehit.plan.text.wording import is_directive
 Span = tuple[int, int]
 
 _SHORT, _HUGE = 1000, 2_000_000
+"""The cuts of texts between these lengths are remembered."""
 
 BLOCK_END = "\x1e"
 """Follows each block when the system prompt is handled as one text. Python counts it as white space."""
