@@ -90,7 +90,7 @@ class Database:
         with suppress(FileExistsError):
             Path(self._path).touch(mode=0o600, exist_ok=False)
         self._inode = self._inode_on_disk()
-        connection = sqlite3.connect(self._path, self._wait(), isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._path, timeout=self._wait(), isolation_level=None, check_same_thread=False)
         try:
             outdated = schema_version(connection, self._migrations) < len(self._migrations)
             _use_wal(connection, self._wait())
