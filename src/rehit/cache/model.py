@@ -43,15 +43,16 @@ class ProviderCache:
         return self.serve(prefixes, Marking.of(prefixes), rules, now, readable_at)
 
     def serve(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float, readable_at: float) -> Usage:
-        if rules.matching != "prefix" and _is_cacheable(prefixes, rules):
-            writes = written(prefixes, marking, rules)
-            hit = self._hit(prefixes, marking, writes, rules, now)
-            self._store_marked(prefixes.keys, hit, writes, rules, now, readable_at)
-            return _bill(prefixes, hit, writes, rules)
-        usage = self.quote(prefixes, marking, rules, now)
-        if _is_cacheable(prefixes, rules):
+        if not _is_cacheable(prefixes, rules):
+            return Usage(prefixes.total)
+        if rules.matching == "prefix":
+            usage = self.quote(prefixes, marking, rules, now)
             self._store_every_prefix(prefixes, rules, now, readable_at)
-        return usage
+            return usage
+        writes = written(prefixes, marking, rules)
+        hit = self._hit(prefixes, marking, writes, rules, now)
+        self._store_marked(prefixes.keys, hit, writes, rules, now, readable_at)
+        return _bill(prefixes, hit, writes, rules)
 
     def quote(self, prefixes: Prefixes, marking: Marking, rules: CacheRules, now: float) -> Usage:
         """Return what a request would be billed, and leave the cache as it is."""

@@ -1,6 +1,7 @@
 """The one pass over the ledger from which a report's sums are made."""
 
 import sqlite3
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -42,3 +43,7 @@ _GROUPS = """
 
 def read_groups(ledger: sqlite3.Connection) -> list[Group]:
     return [Group(*row) for row in ledger.execute(_GROUPS)]
+
+
+def of_callers(groups: Iterable[Group]) -> list[Group]:
+    return [group for group in groups if group.kind == "request"]

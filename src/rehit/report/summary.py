@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from rehit.plan.reasons import MEANINGS, Restraint
-from rehit.report.groups import Group, read_groups
+from rehit.report.groups import Group, of_callers, read_groups
 from rehit.report.losses import Loss, read_losses
 from rehit.report.money import known_sum
 from rehit.report.reading import reading
@@ -109,7 +109,7 @@ def summarise(*data_dirs: Path, window: Window = ALL_TIME) -> Summary:
 def _summary_of(ledger: sqlite3.Connection) -> Summary:
     groups = read_groups(ledger)
     scopes, causes = read_scopes(ledger, groups), read_losses(ledger)
-    asked = _callers(groups)
+    asked = of_callers(groups)
     return Summary(
         **asdict(_totals(groups)),
         models=_by_model(groups),
@@ -125,10 +125,6 @@ def _summary_of(ledger: sqlite3.Connection) -> Summary:
         observed=read_observed(ledger),
         holdout=read_holdout(ledger),
     )
-
-
-def _callers(groups: Iterable[Group]) -> list[Group]:
-    return [group for group in groups if group.kind == "request"]
 
 
 def _spending(groups: Sequence[Group]) -> list[Spending]:
@@ -158,7 +154,7 @@ def _sampled(groups: Sequence[Group]) -> Sampled:
 
 def _totals(everything: Sequence[Group]) -> Totals:
     """Counts are of callers' requests. Money includes rehit's own spending."""
-    groups = _callers(everything)
+    groups = of_callers(everything)
     input_tokens = int(sum(group.input_tokens for group in groups))
     read_tokens = int(sum(group.cache_read_tokens for group in groups))
     return Totals(

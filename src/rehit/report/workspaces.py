@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from rehit.report.groups import Group
+from rehit.report.groups import Group, of_callers
 from rehit.report.money import known_sum
 
 
@@ -55,7 +55,7 @@ def read_scopes(connection: sqlite3.Connection, groups: Iterable[Group]) -> list
 
 
 def _totals(groups: Sequence[Group], duplicates: Sequence[_Duplicate]) -> ScopeTotals:
-    asked = [group for group in groups if group.kind == "request"]
+    asked = of_callers(groups)
     tokens = sum(group.input_tokens for group in asked)
     return ScopeTotals(
         scope=groups[0].scope,

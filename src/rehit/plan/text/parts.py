@@ -8,11 +8,10 @@ from typing import NamedTuple
 from rehit.plan.text import wording
 from rehit.plan.text.delimited import delimited
 from rehit.plan.text.recognise import is_clock, is_machine_item
-from rehit.plan.text.spans import Span, between, clipped, line_around, units
+from rehit.plan.text.spans import LINE, Span, between, clipped, line_around, units
 from rehit.plan.text.wording import Line
 from rehit.recent import Recent
 
-_LINE = re.compile(r"[^\n\x1e]+")
 _SHORT = 600
 """Characters. Longer prose is a document, and the lists and dates inside it are not taken out."""
 _HEADING_REACH = 4
@@ -101,7 +100,7 @@ def _stands_alone(text: str, block: Span, span: Span) -> bool:
 def _lines(text: str, span: Span, now: float) -> list[Part]:
     if text.count("\n", *span) > _MOST_LINES:
         return [Part(*span, Form.PROSE, "prose")]
-    lines = list(_LINE.finditer(text, *span))
+    lines = list(LINE.finditer(text, *span))
     heading = _heading_above(text, span[0])
     parts: list[Part] = []
     pending: int | None = None  # A heading goes wherever the first line under it goes.

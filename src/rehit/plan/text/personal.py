@@ -4,11 +4,10 @@ import re
 
 from rehit.plan.text import wording
 from rehit.plan.text.delimited import delimited
-from rehit.plan.text.spans import Span
+from rehit.plan.text.spans import LINE, Span
 from rehit.plan.text.wording import Line
 
 _LONGEST = 1200
-_LINE = re.compile(r"[^\n\x1e]+")
 # "Memory", "Summary" and "Profile" alone also head instructions, or describe the assistant.
 _ONE_USERS = re.compile(
     r"memories|you remember|about the (?:user|customer)|^\W*기억\W*$|(?:사용자|고객) ?(?:정보|프로필|기억)"
@@ -42,7 +41,7 @@ def _is_plain_data(words: str) -> bool:
 def _sections(text: str) -> list[Span]:
     """Return each list under such a heading, and each run of `Label: value` lines that has such a label."""
     spans, start, end, is_announced, is_personal = [], 0, 0, False, False
-    for line in _LINE.finditer(text):
+    for line in LINE.finditer(text):
         kind = wording.line_kind(line[0])
         is_data = (kind is Line.ITEM and is_announced) or wording.line_kind(line[0].lstrip("-* ")) is Line.LABELLED
         if not is_data or (end and text.count("\n", end, line.start()) != 1):

@@ -16,6 +16,7 @@ _SHORT, _HUGE = 1000, 2_000_000
 
 BLOCK_END = "\x1e"
 """Follows each block when the system prompt is handled as one text. Python counts it as white space."""
+LINE = re.compile(r"[^\n\x1e]+")
 
 # A digit, bracket or small letter after the stop means no new sentence: "2027. 1. 2. (토)", "e.g. this".
 # It opens with one set of characters, which the search can skip to.
